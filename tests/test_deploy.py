@@ -99,7 +99,7 @@ def test_too_little_space_or_memory_names_what_would_fit(rig, large):
     rig.vlmhost("ask", "-m", model, "Hi").refused(3, "MB free", "needs 600 MB", fits)
     assert not [name for name in phone.files() if "large" in name or ".part" in name]
     phone.control("memory", 385_000)
-    rig.vlmhost("ask", "-m", model, "Hi").refused(3, "394 MB of memory", "needs 700 MB", fits)
+    rig.vlmhost("ask", "-m", model, "Hi").refused(3, "394 MB of memory", "needs 705 MB", fits)
 
 
 def test_a_disk_that_fills_during_the_push(rig, large):

@@ -16,7 +16,7 @@ from tests.support.families import InProcess, converted, copy_of, seeded
 from tests.support.running import OFFLINE, vlmhost
 from vlmhost import Session
 from vlmhost.defaults import ALIASES
-from vlmhost.models import catalogue, convert, store
+from vlmhost.models import convert, sizes, store
 from vlmhost.models.checkpoint import Checkpoint
 from vlmhost.models.info import ModelInfo
 from vlmhost.models.recipe import sources_of
@@ -68,7 +68,7 @@ def test_a_synthetic_model_needs_no_network_and_no_torch(tmp_path):
     program, out = [sys.executable, "-c", without_torch], tmp_path / "m.gguf"
     model = ["synthetic:smollm2-135m", "--weights", "q4"]
     vlmhost("convert", *model, "--out", out, program=program, prefix=OFFLINE).ok()
-    assert out.stat().st_size == pytest.approx(catalogue.file_size("smollm2-135m", "q4"), rel=0.01)
+    assert out.stat().st_size == pytest.approx(sizes.file_size("smollm2-135m", "q4"), rel=0.01)
     with Session(out, local=True) as session:
         assert 0.5 < np.std(session.start().logits(list(range(40)), [])) < 2
 
@@ -138,7 +138,7 @@ def test_fetch_and_remove_a_hub_model(cache, tmp_path):
     vlmhost("models", "fetch", name, prefix=OFFLINE, env=home).refused(4, "cannot be reached")
     file = Path(vlmhost("models", "fetch", name, env=home).ok().stdout.strip())
     assert state() == (True, ["q8"])
-    assert file.stat().st_size == pytest.approx(ALIASES[name].file_size("q8"), rel=0.05)
+    assert file.stat().st_size == pytest.approx(sizes.file_size(name, "q8"), rel=0.05)
     (weights,) = tmp_path.glob("hf/**/model.safetensors")
     stated = listed(InProcess("models", "--json"))[name]["download_bytes"]
     assert weights.stat().st_size == pytest.approx(stated, rel=0.001)

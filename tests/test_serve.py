@@ -250,7 +250,7 @@ def test_what_keeps_it_from_starting(server):
     vlmhost("serve", "--host=0.0.0.0").refused(2, "--api-key")
     vlmhost("serve", "--port", server.port).refused(2, "in use", "--port")
     without = "import sys; sys.modules['fastapi'] = None; import vlmhost.__main__"
-    vlmhost("serve", program=[sys.executable, "-c", without]).refused(2, "vlmhost[serve]")
+    vlmhost("serve", program=[sys.executable, "-c", without]).refused(2, "pip install '.[serve]'")
 
 
 def test_ctrl_c_ends_the_answers_and_the_server(tiny):

@@ -15,10 +15,6 @@ class Alias:
     revision: str | None = None
     chat_template: str = ""  # for a checkpoint that has none
 
-    def file_size(self, weights: str) -> int:
-        """About how many bytes the converted model has."""
-        return int(self.parameters * BYTES_PER_WEIGHT[weights])
-
 
 _smolvlm = partial(Alias, "smolvlm")
 _smolvlm2 = partial(Alias, "smolvlm", download_bytes_per_weight=4)
@@ -49,7 +45,6 @@ ALIASES = {
     "llama-2-7b": _llama_2("meta-llama/Llama-2-7b-chat-hf", 6_738_415_616),
     "neural-chat-7b": _llama("Intel/neural-chat-7b-v3-1", 7_241_732_096, chat_template=_HEADINGS),
 }
-BYTES_PER_WEIGHT = {"f16": 2.02, "q8": 1.06, "q4": 0.84}  # with the scales and the tokenizer
 
 MODEL = "smolvlm2-500m"
 WEIGHTS = "q8"
@@ -58,6 +53,7 @@ MAX_TOKENS = 256
 CONTEXT = 8192  # unless the model's own limit is lower
 PROMPT = "Describe this image."
 
+WEIGHT_TYPES = ("f16", "q8", "q4")
 BACKENDS = ("auto", "vulkan", "cpu")
 PRECISIONS = ("low", "normal", "high")
 TARGETS = ("host", "android-arm64", "android-x86_64", "static-arm64", "static-x86_64")

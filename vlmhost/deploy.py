@@ -20,6 +20,7 @@ from shlex import quote
 from vlmhost import cache, defaults
 from vlmhost.adb.shell import Link, StdoutReader
 from vlmhost.errors import DeviceError, InputError
+from vlmhost.models.sizes import file_size
 from vlmhost.report import Progress, Reporter, format_size
 
 _BOOKS = ".vlmhost"
@@ -58,12 +59,10 @@ def _parse_space(text: str) -> int | None:
 
 def smaller_choice(room: int, too_large: int) -> str:
     """The end of a sentence that names the largest known model that fits in `room` bytes."""
-    from vlmhost.models.catalogue import file_size
-
     choices = [
         (size, name, weights)
         for name, alias in defaults.ALIASES.items()
-        for weights in defaults.BYTES_PER_WEIGHT
+        for weights in defaults.WEIGHT_TYPES
         if alias.family == "smolvlm"
         and (size := file_size(name, weights)) <= room
         and size < 0.9 * too_large

@@ -13,15 +13,16 @@ from typing import Literal
 
 from vlmhost import build, cache, defaults, deploy, gpu, toolchains
 from vlmhost.adb import facts, server
-from vlmhost.adb.device import WORKING_MEMORY, AdbDevice
+from vlmhost.adb.device import AdbDevice
 from vlmhost.adb.shell import Link
 from vlmhost.device import Device, LocalDevice
 from vlmhost.errors import VlmhostError
+from vlmhost.models.sizes import WORKING_MEMORY, file_size
 from vlmhost.report import Reporter, format_size
 
 Status = Literal["ok", "warn", "fail"]
 
-_MODEL_SIZE = defaults.ALIASES[defaults.MODEL].file_size(defaults.WEIGHTS)
+_MODEL_SIZE = file_size(defaults.MODEL, defaults.WEIGHTS)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from vlmhost.errors import InputError
 
+PathLike = str | os.PathLike[str]
+
 
 def as_file_name(text: str) -> str:
     """A path that was read as text. If the locale cannot spell it, the file's name is UTF-8."""

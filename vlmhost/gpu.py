@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from vlmhost.device import Device
+from vlmhost.process import result_of
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,8 @@ class Verdict:
 def verdict(device: Device, runner: Sequence[str], *, again: bool) -> Verdict:
     """`runner` is the command that starts it there, with any flags that choose the GPU."""
     flags = [f"--self-test={'again' if again else 'stored'}", f"--state={device.state_folder()}"]
-    stdout = stderr = b""
     with closing(device.spawn([*runner, *flags])) as process:
-        while True:
-            output = process.read(0.5)
-            stdout += output.stdout
-            stderr += output.stderr
-            if output.status is not None:
-                break
-    lines = (line.partition(" ") for line in stdout.decode(errors="replace").splitlines())
-    complaint = stderr.decode(errors="replace").strip().rpartition("vknn_vlm: ")[2]
+        result = result_of(process)
+    lines = (line.partition(" ") for line in result.stdout.splitlines())
+    complaint = result.stderr.strip().rpartition("vknn_vlm: ")[2]
     return Verdict({key: value for key, _, value in lines}, complaint.partition("; try")[0])

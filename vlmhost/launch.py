@@ -10,13 +10,12 @@ from pathlib import Path
 from vlmhost import defaults, device
 from vlmhost.build import Build
 from vlmhost.errors import BuildError, InputError
+from vlmhost.files import PathLike
 from vlmhost.models import store
 from vlmhost.models.info import ModelInfo
 from vlmhost.models.overrides import overridden
 from vlmhost.report import Reporter
 from vlmhost.runner import MismatchError, Runner
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

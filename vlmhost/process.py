@@ -3,7 +3,7 @@
 import os
 import selectors
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from selectors import EVENT_READ, EVENT_WRITE
 from typing import Protocol
@@ -20,6 +20,13 @@ class Output:
     stdout: bytes = b""
     stderr: bytes = b""
     status: int | None = None  # once it has ended; 128 plus the number for a signal
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    stdout: str
+    stderr: str
 
 
 class Process(Protocol):
@@ -81,6 +88,20 @@ class LocalProcess:
     def close(self) -> None:
         with self._child:  # which closes the pipes and reaps it
             self._child.kill()
+
+
+def result_of(process: Process, feed: Callable[[], None] = lambda: None) -> Result:
+    """Read it to its end, however long that takes. `feed` is called before each wait."""
+    stdout = stderr = b""
+    while True:
+        feed()
+        output = process.read(0.5)
+        stdout += output.stdout
+        stderr += output.stderr
+        if output.status is not None:
+            return Result(
+                output.status, stdout.decode(errors="replace"), stderr.decode(errors="replace")
+            )
 
 
 def wait(to_read: list[int], to_write: list[int], timeout: float) -> tuple[list[int], list[int]]:

@@ -17,7 +17,8 @@ from vlmhost.answer import Answer, Record, Replies, Reply, Timings
 from vlmhost.choices import Ballot, Choices
 from vlmhost.device import Device
 from vlmhost.errors import ContextError, InputError
-from vlmhost.launch import Launcher, PathLike, Setup
+from vlmhost.files import PathLike
+from vlmhost.launch import Launcher, Setup
 from vlmhost.pictures import ON_DEVICE, Picture, PictureSource, as_picture
 from vlmhost.preprocess import Tile, Tiling, make_tiles
 from vlmhost.prompt import Message, Prompter

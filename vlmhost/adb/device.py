@@ -12,10 +12,9 @@ from vlmhost.build import RUNNER
 from vlmhost.errors import DeviceError
 from vlmhost.models.header import read_info
 from vlmhost.models.info import ModelInfo
+from vlmhost.models.sizes import WORKING_MEMORY
 from vlmhost.process import Process
 from vlmhost.report import Reporter, format_size
-
-WORKING_MEMORY = 100_000_000  # beside the weights: activations, and the cache of a short chat
 
 
 class AdbDevice:
@@ -68,7 +67,10 @@ class AdbDevice:
         return True
 
     def _check_memory(self, model_size: int) -> None:
-        """Android would kill the runner without giving a reason."""
+        """Android would kill the runner without giving a reason.
+
+        A full context is not asked for: its cache takes memory only as it fills.
+        """
         available = facts.read(self.link).memory_available
         needed = model_size + WORKING_MEMORY
         if available is not None and available < needed:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import adbutils
 
 from vlmhost.errors import DeviceLostError
-from vlmhost.process import Output, wait
+from vlmhost.process import Output, Result, result_of, wait
 
 _STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
 _HEADER = struct.Struct("<BI")
@@ -49,13 +49,6 @@ def take_output(buffer: bytearray) -> Output:
 
 
 @dataclass(frozen=True)
-class Result:
-    status: int
-    stdout: str
-    stderr: str
-
-
-@dataclass(frozen=True)
 class Link:
     """The way to one device."""
 
@@ -68,25 +61,19 @@ class Link:
 
     def run(self, script: str, stdin: Iterable[bytes] = ()) -> Result:
         """Run a script to its end, however long it takes, feeding it `stdin` piece by piece."""
-        stdout = stderr = b""
         pieces, feeding = iter(stdin), True
+
+        def feed() -> None:
+            nonlocal feeding
+            if feeding and not process.backlog:
+                if (piece := next(pieces, None)) is None:
+                    process.close_stdin()
+                    feeding = False
+                else:
+                    process.write(piece)
+
         with closing(self.start(script)) as process:
-            while True:
-                if feeding and not process.backlog:
-                    if (piece := next(pieces, None)) is None:
-                        process.close_stdin()
-                        feeding = False
-                    else:
-                        process.write(piece)
-                output = process.read(0.5)
-                stdout += output.stdout
-                stderr += output.stderr
-                if output.status is not None:
-                    return Result(
-                        output.status,
-                        stdout.decode(errors="replace"),
-                        stderr.decode(errors="replace"),
-                    )
+            return result_of(process, feed)
 
     def check(self) -> None:
         """Raise DeviceLostError unless the device answers."""

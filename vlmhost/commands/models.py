@@ -99,7 +99,7 @@ def _show(key: str, value: Any) -> str:
 @_model
 @click.option(
     "--weights",
-    type=click.Choice(list(defaults.BYTES_PER_WEIGHT)),
+    type=click.Choice(defaults.WEIGHT_TYPES),
     help="Only the conversion with these weights.",
 )
 @click.option(

@@ -85,7 +85,7 @@ model = click.option(
 )
 weights = click.option(
     "--weights",
-    type=click.Choice(list(defaults.BYTES_PER_WEIGHT)),
+    type=click.Choice(defaults.WEIGHT_TYPES),
     help=f"How the weights are stored.  [default: {defaults.WEIGHTS}]",
 )
 serial = click.option(

@@ -73,7 +73,9 @@ def command(
     are the defaults for requests that do not say.
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise InputError("serve needs FastAPI and uvicorn. Run: pip install 'vlmhost[serve]'")
+        raise InputError(
+            "serve needs FastAPI and uvicorn. In vlmhost's clone, run: pip install '.[serve]'"
+        )
     from vlmhost.protocol import Generation
     from vlmhost.serve import server
     from vlmhost.serve.access import Access

@@ -69,7 +69,7 @@ def command(
     from vlmhost.verify.card import draw_card
 
     if importlib.util.find_spec("torch") is None:
-        raise InputError("verify needs torch. Install it with: pip install 'vlmhost[verify]'")
+        raise InputError("verify needs torch. In vlmhost's clone, run: pip install '.[verify]'")
     picture = None if image is None else Picture.from_argument(image).decode()
     with Session(**setup, system=system, reporter=console) as session:
         info = session.launcher.info

@@ -8,10 +8,9 @@ from typing import Any
 from vlmhost import defaults
 from vlmhost.errors import InputError, ModelError
 from vlmhost.models import hub, sources, store
-from vlmhost.models.shapes import SHAPES, Config
+from vlmhost.models.shapes import SHAPES
+from vlmhost.models.sizes import alias_memory_need, file_size, memory_need
 from vlmhost.report import Reporter
-
-_WORKING_MEMORY = 100 << 20  # the runner, its activations and its image cache
 
 
 @dataclass(frozen=True)
@@ -22,32 +21,6 @@ class Converted:
     weights: str
     path: Path
     size: int
-
-
-def memory_need(file_size: int, layers: int, kv_width: int, max_context: int) -> int:
-    """About how many bytes the runner takes once the default context is full."""
-    per_token = layers * 2 * kv_width * 2  # keys and values, in f16
-    return file_size + per_token * min(defaults.CONTEXT, max_context) + _WORKING_MEMORY
-
-
-def file_size(alias: str, weights: str) -> int:
-    """About how large the model file is. q4 saves half a byte on most of the decoder alone."""
-    if weights != "q4":
-        return defaults.ALIASES[alias].file_size(weights)
-    text = _decoder(alias)
-    width = text["hidden_size"]
-    layer = width * width * (4 if _kv_width(text) == width else 1)  # a small qkv keeps 8 bits
-    layer += width * text["intermediate_size"] * (2 if text["model_type"] == "phi" else 3)
-    output = 0 if SHAPES[alias].get("tie_word_embeddings") else width * text["vocab_size"] * 11 / 12
-    return file_size(alias, "q8") - int(text["num_hidden_layers"] * layer + output) // 2
-
-
-def _decoder(alias: str) -> Config:
-    return dict(SHAPES[alias].get("text_config", SHAPES[alias]))
-
-
-def _kv_width(text: Config) -> int:
-    return int(text["hidden_size"] // text["num_attention_heads"] * text["num_key_value_heads"])
 
 
 def converted() -> list[Converted]:
@@ -77,8 +50,6 @@ def listing(weights: str) -> Iterator[dict[str, Any]]:
     for name, alias in defaults.ALIASES.items():
         own = [file for file in files if _is_conversion_of(file, name)]
         files = [file for file in files if file not in own]
-        text = _decoder(name)
-        cache_shape = text["num_hidden_layers"], _kv_width(text), text["max_position_embeddings"]
         yield {
             "name": name,
             "hub_id": alias.hub_id,
@@ -87,7 +58,7 @@ def listing(weights: str) -> Iterator[dict[str, Any]]:
             "licence": alias.licence,
             "gated": alias.gated,
             "download_bytes": alias.parameters * alias.download_bytes_per_weight,
-            "memory_bytes": memory_need(file_size(name, weights), *cache_shape),
+            "memory_bytes": alias_memory_need(name, weights),
             "downloaded": hub.is_downloaded(alias.hub_id, alias.revision),
             **_cached(own),
         }

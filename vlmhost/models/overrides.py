@@ -7,11 +7,10 @@ import re
 from pathlib import Path
 
 from vlmhost.errors import InputError
+from vlmhost.files import PathLike
 from vlmhost.models.checkpoint import Checkpoint, default_template
 from vlmhost.models.info import IMAGE_TOKEN, ModelInfo
 from vlmhost.text import checked, read_lines
-
-PathLike = str | os.PathLike[str]
 
 
 def overridden(info: ModelInfo, tokenizer: PathLike | None, template: PathLike | None) -> ModelInfo:

@@ -95,8 +95,8 @@ def directory() -> Path:
 
 def find(name: str, weights: str | None, reporter: Reporter) -> ModelFile | Conversion:
     """Resolve an alias, a path or a hub id, in that order. This does no slow work."""
-    if weights is not None and weights not in defaults.BYTES_PER_WEIGHT:
-        raise InputError(f"Weights are {' or '.join(defaults.BYTES_PER_WEIGHT)}, not {weights}.")
+    if weights is not None and weights not in defaults.WEIGHT_TYPES:
+        raise InputError(f"Weights are {' or '.join(defaults.WEIGHT_TYPES)}, not {weights}.")
     found = locate(name, reporter)
     if isinstance(found, ModelFile):
         return found
@@ -105,7 +105,7 @@ def find(name: str, weights: str | None, reporter: Reporter) -> ModelFile | Conv
 
 def find_any(name: str, reporter: Reporter) -> ModelFile | Conversion:
     """With whichever weights are cached, for a caller that needs only the model's description."""
-    models = [find(name, weights, reporter) for weights in (None, *defaults.BYTES_PER_WEIGHT)]
+    models = [find(name, weights, reporter) for weights in (None, *defaults.WEIGHT_TYPES)]
     return next((model for model in models if model.path.exists()), models[0])
 
 
