@@ -54,14 +54,16 @@ print("| Kernels | Core | Weights | Tile | Multiply-adds a cycle | Of the peak |
 print("| --- | --- | --- | --- | --: | --: |")
 for name, core, int_peak, float_peak in CORES:
     pattern = (
-        r"(Int|Float)Product<[^,]*, ([\w ]+)(?:, false)?>::tile<(\d), (\d)>[^\n]*\n(.*?)\.Lfunc_end"
+        r"(Int|Float)Product<[^,]*, ([\w ]+)(?:, (\d+), false)?>::tile<(\d), (\d)>[^\n]*\n"
+        r"(.*?)\.Lfunc_end"
     )
     tiles = re.findall(r"(?ms)^\"?void vknn::cpu::" + pattern, assembly(name))
-    for kind, weights, rows, panels, body in sorted(tiles):
+    for kind, weights, block, rows, panels, body in sorted(tiles):
         kinds, peak = ({"sdot", "smmla"}, int_peak) if kind == "Int" else ({"fmla"}, float_peak)
-        tallest = max(tile[2] for tile in tiles if tile[0] == kind)
+        tallest = max(tile[3] for tile in tiles if tile[0] == kind)
         if weights != "float" and (rows == tallest or (rows, panels) == ("1", "2")):
             loop = next(loop for loop in loops(body) if kinds & {text.split()[0] for text in loop})
-            figure, label = rate(loop, core, kinds), f"q{weights}" if kind == "Int" else "f16"
+            figure = rate(loop, core, kinds)
+            label = {"": "f16", "0": "q8, vision"}.get(block, f"q{weights}")
             tile = f"{rows} x {16 * int(panels)}"
             print(f"| {name} | {core} | {label} | {tile} | {figure:.1f} | {figure / peak:.0%} |")

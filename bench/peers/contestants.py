@@ -148,8 +148,8 @@ def llama():
         return max(llama_bench(programs, weights, *work, "-fa", flash))
 
     figures["prefill"] = best("q8_0", "-p", 128, "-n", 0)
-    figures["decode q8"] = best("q8_0", "-p", 0, "-n", 64)
-    figures["decode q4"] = best("q4_0", "-p", 0, "-n", 64)
+    figures["decode q8"] = best("q8_0", "-p", 0, "-n", 64, "-d", 128)
+    figures["decode q4"] = best("q4_0", "-p", 0, "-n", 64, "-d", 128)
     # At this depth, flash attention halves its speed.
     figures["decode deep"] = best("q8_0", "-p", 0, "-n", 64, "-d", 4096, flash="0")
     return figures

@@ -46,12 +46,11 @@ struct Arm {
 
     template <int Bits>
     struct Dot {
-        using Activation = int8_t;
         struct Quads {
             int8x16_t bytes;
         };
 
-        static void store(Ints values, Activation* to) { store_bytes(values, to); }
+        static void store(Ints values, int8_t* to) { store_bytes(values, to); }
 
         template <int Quad>
         static Quads load(const int8_t* octet) {
@@ -65,7 +64,7 @@ struct Arm {
         static Ints finish(Ints sums, int32_t /*sum*/) { return sums; }
 
         template <int Quad>
-        static Ints dot(Ints sums, const Quads& w, const Activation* a) {
+        static Ints dot(Ints sums, const Quads& w, const int8_t* a) {
             return sdot<Quad>(sums, w.bytes, vld1_s8(a));
         }
     };

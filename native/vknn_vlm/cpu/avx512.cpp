@@ -34,10 +34,9 @@ struct Avx512 {
     // The accumulator starts with what takes that offset away again.
     template <int Bits>
     struct Dot {
-        using Activation = int8_t;
         using Quads = Ints;
 
-        static void store(Ints values, Activation* to) { store_bytes(values, to); }
+        static void store(Ints values, int8_t* to) { store_bytes(values, to); }
 
         template <int Quad>
         static Quads load(const int8_t* octet) {
@@ -49,7 +48,7 @@ struct Avx512 {
         static Ints finish(Ints sums, int32_t /*sum*/) { return sums; }
 
         template <int Quad>
-        static Ints dot(Ints sums, Quads w, const Activation* a) {
+        static Ints dot(Ints sums, Quads w, const int8_t* a) {
             return dpbusd(sums, w, Ints{} + cpu::load<int32_t>(a + ptrdiff_t{4} * Quad));
         }
     };
@@ -64,7 +63,7 @@ struct Avx512 {
         static Ints start(int32_t /*sum*/) { return Ints{}; }
 
         template <int Quad>
-        static Ints dot(Ints sums, Quads w, const Activation* a) {
+        static Ints dot(Ints sums, Quads w, const int8_t* a) {
             return dpbusd(sums, Ints{} + cpu::load<int32_t>(a + ptrdiff_t{4} * Quad), w);
         }
     };

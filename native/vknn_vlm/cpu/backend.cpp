@@ -134,7 +134,8 @@ private:
     Quantised scratch_for(const Matrix& matrix, int rows) {
         if (matrix.type == WeightType::f16 || precision_ == Precision::high) return {};
         const int block = precision_ == Precision::low ? matrix.group : kMinGroup;
-        const size_t size = static_cast<size_t>(rows) * matrix.padded_cols;
+        // Some instruction sets keep rows in pairs.
+        const size_t size = round_up<size_t>(rows, 2) * matrix.padded_cols;
         return {at_least(values_, size), at_least(scales_, size / block),
                 at_least(sums_, size / block), matrix.padded_cols, block};
     }
@@ -162,7 +163,7 @@ private:
     Precision precision_;
     ThreadPool pool_;
     std::vector<float> normed_;
-    std::vector<int16_t> values_;
+    std::vector<int8_t> values_;
     std::vector<float> scales_;
     std::vector<int32_t> sums_;
 };

@@ -24,11 +24,11 @@ constexpr int kKeyTile = 128;
 
 // Activations rounded to 8 bits, in blocks that each have a scale.
 struct Quantised {
-    void* values;   // [rows][depth], as the instruction set likes them: at most 2 bytes each
-    float* scales;  // [rows][depth / block]
-    int32_t* sums;  // of each block's values; the same shape
-    int depth;      // the weights' padded columns
-    int block;      // divides the weights' group; 0 if the activations stay fp32
+    int8_t* values;  // [rows][depth], in the order of activation_at
+    float* scales;   // [rows][depth / block]
+    int32_t* sums;   // of each block's values; the same shape
+    int depth;       // the weights' padded columns
+    int block;       // divides the weights' group; 0 if the activations stay fp32
 };
 
 struct LinearJob {

@@ -31,14 +31,11 @@ struct Portable {
 
     template <int Bits>
     struct Dot {
-        using Activation = int16_t;
         struct Quads {
             Ints k[4];
         };
 
-        static void store(Ints values, Activation* to) {
-            for (int i = 0; i < kLanes; ++i) to[i] = static_cast<Activation>(values[i]);
-        }
+        static void store(Ints values, int8_t* to) { store_bytes(values, to); }
 
         template <int Quad>
         static Quads load(const int8_t* octet) {
@@ -52,7 +49,7 @@ struct Portable {
         static Ints finish(Ints sums, int32_t /*sum*/) { return sums; }
 
         template <int Quad>
-        static Ints dot(Ints sums, const Quads& w, const Activation* a) {
+        static Ints dot(Ints sums, const Quads& w, const int8_t* a) {
             a += ptrdiff_t{4} * Quad;
             return sums + w.k[0] * a[0] + w.k[1] * a[1] + w.k[2] * a[2] + w.k[3] * a[3];
         }

@@ -62,10 +62,12 @@ static void multiply_quantised(const LinearJob& job, const LinearTask& task, flo
     if (job.quantised.block == 0) {
         multiply_expanded<Isa, Bits>(m, job.in + task.row * m.cols, task, sums);
     } else if (may_be_unsigned(job)) {
-        IntProduct<Isa, 8, Isa::kHasUnsignedDot>{job.quantised, m, task, sums, kTaskCols, false}
+        IntProduct<Isa, 8, 0, Isa::kHasUnsignedDot>{job.quantised, m, task, sums, kTaskCols, false}
             .run();
-    } else {
-        IntProduct<Isa, Bits>{job.quantised, m, task, sums, kTaskCols, false}.run();
+    } else if (job.quantised.block == kMinGroup) {
+        IntProduct<Isa, Bits, kMinGroup>{job.quantised, m, task, sums, kTaskCols, false}.run();
+    } else {  // only q8 has longer groups
+        IntProduct<Isa, 8, 0>{job.quantised, m, task, sums, kTaskCols, false}.run();
     }
 }
 

@@ -7,8 +7,8 @@
 namespace vknn::cpu {
 
 // Decoding reads each weight once, straight from memory, and hardware prefetchers stop at every
-// page. Tuned on a Zen 3.
-constexpr size_t kPrefetchAhead = 1024;
+// page. Tuned on a Zen 3, where 1,024 is a tenth slower.
+constexpr size_t kPrefetchAhead = 384;
 
 // Calls op.tile<R, P>(row, panel) over rows [row, end), with narrower tiles for the last panels.
 template <int R, int P, class Op>
@@ -111,13 +111,12 @@ struct DotOf<Isa, 8, true> {
 
 // Where a quantised activation lies. If the instruction set pairs rows, the two rows of a pair take
 // turns, 8 columns at a time.
-template <class Isa, class Dot>
-static inline auto* activation_at(const Quantised& q, size_t row, size_t k) {
-    auto* values = static_cast<typename Dot::Activation*>(q.values);
+template <class Isa>
+static inline int8_t* activation_at(const Quantised& q, size_t row, size_t k) {
     if constexpr (Isa::kPairsRows) {
-        return values + row / 2 * 2 * q.depth + k / 8 * 16 + row % 2 * 8 + k % 8;
+        return q.values + row / 2 * 2 * q.depth + k / 8 * 16 + row % 2 * 8 + k % 8;
     }
-    return values + row * q.depth + k;
+    return q.values + row * q.depth + k;
 }
 
 // Rounds one row of `cols` activations to 8 bits, for weights of `Bits`. Unsigned ones get 128
@@ -141,7 +140,7 @@ static void quantise_row(const float* in, int cols, const Quantised& q, size_t r
         Ints sums = {};
         for (int k = start; k < start + q.block; k += Isa::kLanes) {
             const Ints rounded = nearest(usable ? load_up_to<V>(in, k, cols) * inverse : V{});
-            Dot::store(rounded + (Unsigned ? 128 : 0), activation_at<Isa, Dot>(q, row, k));
+            Dot::store(rounded + (Unsigned ? 128 : 0), activation_at<Isa>(q, row, k));
             sums += rounded;
         }
         q.scales[block] = peak / 127;
@@ -150,13 +149,13 @@ static void quantise_row(const float* in, int cols, const Quantised& q, size_t r
 }
 
 // c = a * b, or c += a * b, for quantised activations and weights of `Bits`. Sums are exact
-// integers within a block, so every instruction set computes the same thing.
-template <class Isa, int Bits, bool Unsigned = false>
+// integers within a block, so every instruction set computes the same thing. `Block` is the
+// activations' block, or 0 for any: short blocks are quicker when they are unrolled.
+template <class Isa, int Bits, int Block, bool Unsigned = false>
 struct IntProduct {
     using V = typename Isa::Floats;
     using Ints = typename Isa::Ints;
     using Dot = typename DotOf<Isa, Bits, Unsigned>::Type;
-    using Activation = typename Dot::Activation;
     static constexpr size_t kLanes = Isa::kLanes;
     static constexpr size_t kOctetBytes = size_t{kPanel} * Bits;  // 8 columns of a panel
 
@@ -172,10 +171,12 @@ struct IntProduct {
                                                                          task.panels);
     }
 
+    size_t block_size() const { return Block > 0 ? Block : a.block; }
+
     template <int R, int P>
     VKNN_APART void tile(size_t row, size_t panel) const {
         constexpr size_t kVectors = P * (kPanel / kLanes);
-        const size_t blocks = a.depth / a.block;
+        const size_t blocks = a.depth / block_size();
         const size_t stride = bytes_per_panel(b) * task.spacing;
         const size_t scale_stride = scales_per_panel(b) * task.spacing;
         const size_t a_row = task.row + row;
@@ -187,12 +188,12 @@ struct IntProduct {
         V totals[R][kVectors];
         start_tile(totals, out, c_stride, add);
         for (size_t block = 0, group_end = b.group; block < blocks; ++block) {
-            const size_t k = block * a.block;
+            const size_t k = block * block_size();
             if (k == group_end) {
                 group_end += b.group;
                 scales += kPanel;
             }
-            const Activation* left = activation_at<Isa, Dot>(a, a_row, k);
+            const int8_t* left = activation_at<Isa>(a, a_row, k);
             const float* left_scales = a.scales + a_row * blocks + block;
             const int32_t* left_sums = a.sums + a_row * blocks + block;
             const auto use = [&](size_t r, size_t v, Ints sums) VKNN_INLINED {
@@ -207,7 +208,7 @@ struct IntProduct {
             if constexpr (Isa::kPairsRows && R > 1) {
                 VKNN_UNROLL for (size_t first = 0; first < kVectors; first += 2) {
                     Isa::template dot_pairs<Bits, R>(
-                        left, size_t{2} * a.depth, right + first * kLanes * 4, a.block,
+                        left, size_t{2} * a.depth, right + first * kLanes * 4, block_size(),
                         [&](size_t r, size_t v, Ints sums) VKNN_INLINED {
                             use(r, first + v, sums + Dot::start(left_sums[r * blocks]));
                         });
@@ -215,11 +216,11 @@ struct IntProduct {
             } else {
                 if constexpr (R == 1) {
                     VKNN_UNROLL for (size_t p = 0; p < P; ++p)
-                        prefetch(scales + p * scale_stride, kPrefetchAhead / 4);
+                        prefetch(scales + p * scale_stride, kPrefetchAhead / 3);
                 }
                 dot_block<R, kVectors>(left, right, stride, left_sums, blocks, use);
             }
-            right += a.block / 8 * kOctetBytes;
+            right += block_size() / 8 * kOctetBytes;
         }
         store_tile(totals, out, c_stride);
     }
@@ -231,7 +232,7 @@ struct IntProduct {
 
     // Hands one block's sums to use(row, vector, sums).
     template <size_t R, size_t Vectors, class Use>
-    VKNN_INLINED void dot_block(const Activation* left, const int8_t* right, size_t stride,
+    VKNN_INLINED void dot_block(const int8_t* left, const int8_t* right, size_t stride,
                                 const int32_t* left_sums, size_t blocks, const Use& use) const {
         Ints sums[R][Vectors];
         VKNN_UNROLL for (size_t r = 0; r < R; ++r) {
@@ -240,8 +241,7 @@ struct IntProduct {
             }
         }
         const size_t depth = a.depth;
-        const int8_t* end = right + a.block / 8 * kOctetBytes;
-        do {
+        const auto add_octet = [&]() VKNN_INLINED {
             if constexpr (R == 1) {
                 VKNN_UNROLL for (size_t line = 0; line < Vectors * kLanes / kPanel * Bits / 4;
                                  ++line) {
@@ -253,7 +253,15 @@ struct IntProduct {
             dot_quad<1>(sums, left, depth, right, stride);
             left += Isa::kPairsRows ? 16 : 8;
             right += kOctetBytes;
-        } while (right != end);
+        };
+        if constexpr (Block > 0) {
+            VKNN_UNROLL for (int k = 0; k < Block; k += 8) add_octet();
+        } else {
+            const int8_t* end = right + a.block / 8 * kOctetBytes;
+            do {
+                add_octet();
+            } while (right != end);
+        }
         VKNN_UNROLL for (size_t v = 0; v < Vectors; ++v) {
             VKNN_UNROLL for (size_t r = 0; r < R; ++r) {
                 use(r, v, Dot::finish(sums[r][v], left_sums[r * blocks]));
@@ -262,8 +270,8 @@ struct IntProduct {
     }
 
     template <int Quad, size_t R, size_t Vectors>
-    VKNN_INLINED static void dot_quad(Ints (&sums)[R][Vectors], const Activation* left,
-                                      size_t depth, const int8_t* right, size_t stride) {
+    VKNN_INLINED static void dot_quad(Ints (&sums)[R][Vectors], const int8_t* left, size_t depth,
+                                      const int8_t* right, size_t stride) {
         typename Dot::Quads quads[Vectors];
         VKNN_UNROLL for (size_t v = 0; v < Vectors; ++v) {
             quads[v] = Dot::template load<Quad>(right + lane_offset(v, stride, 4));

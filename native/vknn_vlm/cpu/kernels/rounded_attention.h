@@ -125,8 +125,8 @@ static void rounded_attention(const RoundedHead& head, const QueryBlock& block) 
     const size_t mixed_stride = width;
     const float scale = 1.44269504F / __builtin_sqrtf(static_cast<float>(head.size));
 
-    alignas(64) int16_t query_values[kTaskRows * kMaxHeadSize];
-    alignas(64) int16_t weight_values[kTaskRows * kKeyTile];
+    alignas(64) int8_t query_values[kTaskRows * kMaxHeadSize];
+    alignas(64) int8_t weight_values[kTaskRows * kKeyTile];
     float scales[2][kTaskRows];
     int32_t sums[2][kTaskRows];
     const Quantised queries = {query_values, scales[0], sums[0], width, width};
@@ -149,7 +149,7 @@ static void rounded_attention(const RoundedHead& head, const QueryBlock& block) 
         const int count = smaller(kKeyTile, head.count - start);
         const LinearTask scoring = {0, block.rows, static_cast<size_t>(start / kPanel),
                                     ceil_div(count, kPanel), 1};
-        IntProduct<Isa, 8>{queries, keys, scoring, scores, kKeyTile, false}.run();
+        IntProduct<Isa, 8, 0>{queries, keys, scoring, scores, kKeyTile, false}.run();
 
         // Weights are rounded against the peak of their own tile, where they need the fewest
         // levels.
@@ -159,7 +159,7 @@ static void rounded_attention(const RoundedHead& head, const QueryBlock& block) 
             Ints levels = {};
             for (int i = 0; i < kKeyTile; i += kLanes) {
                 const Ints level = level_of(load<V>(row + i) - top);
-                MixingDot::store(level, activation_at<Isa, MixingDot>(weights, r, i));
+                MixingDot::store(level, activation_at<Isa>(weights, r, i));
                 levels += level;
             }
             const float gap = top - peaks[r];
@@ -185,7 +185,8 @@ static void rounded_attention(const RoundedHead& head, const QueryBlock& block) 
                                head.values + tile * kKeyTile * width,
                                head.value_scales + tile * width};
         const LinearTask mixing = {0, block.rows, 0, width / kPanel, 1};
-        IntProduct<Isa, 8, Isa::kHasUnsignedDot>{weights, values, mixing, mixed, mixed_stride, true}
+        IntProduct<Isa, 8, 0, Isa::kHasUnsignedDot>{weights, values,       mixing,
+                                                    mixed,   mixed_stride, true}
             .run();
     }
 

@@ -5,8 +5,7 @@
 //   kFloatTile, kIntTile register tiles for many rows; kRowPanels, the panels for one row
 //   load(const Half*)    converts kLanes f16 values
 //   Dot<Bits>            the integer product with weights of 8 or 4 bits:
-//     Activation           the stored type of a quantised activation
-//     store(Ints, Activation*)
+//     store(Ints, int8_t*) narrows quantised activations
 //     Quads, load<Q>(octet)  columns 4Q to 4Q + 3 of 8, for each lane; Q is 0 or 1
 //     start(sum)           the accumulator for a block whose activations add up to `sum`
 //     dot<Q>(acc, quads, a)  adds each lane's 4 weights times a[4Q] to a[4Q + 3]
