@@ -16,6 +16,7 @@ struct Avx2 {
     static constexpr int kLanes = 8;
     static constexpr TileShape kFloatTile = {6, 1};
     static constexpr TileShape kIntTile = {4, 1};
+    static constexpr TileShape kBlockTile = kIntTile;
     static constexpr int kRowPanels = 4;
     static constexpr bool kPairsRows = false;
     static constexpr bool kHasUnsignedDot = true;

@@ -13,6 +13,7 @@ struct Avx512 {
     static constexpr int kLanes = 16;
     static constexpr TileShape kFloatTile = {6, 4};
     static constexpr TileShape kIntTile = {6, 4};
+    static constexpr TileShape kBlockTile = {3, 4};
     static constexpr int kRowPanels = 4;
     static constexpr bool kPairsRows = false;
     static constexpr bool kHasUnsignedDot = true;

@@ -11,6 +11,7 @@ struct Portable {
     static constexpr int kLanes = 4;
     static constexpr TileShape kFloatTile = {3, 1};
     static constexpr TileShape kIntTile = {2, 1};
+    static constexpr TileShape kBlockTile = kIntTile;
     static constexpr int kRowPanels = 1;
     static constexpr bool kPairsRows = false;
     static constexpr bool kHasUnsignedDot = false;

@@ -1,10 +1,9 @@
 #pragma once
 
+#include "cpu/kernels/epilogue.h"
 #include "cpu/kernels/multiply.h"
 
 namespace vknn::cpu {
-
-constexpr size_t kTaskCols = size_t{kTaskPanels} * kPanel;
 
 static inline bool may_be_unsigned(const LinearJob& job) {
     return job.weights.sums && job.quantised.block == job.quantised.depth;
@@ -12,9 +11,10 @@ static inline bool may_be_unsigned(const LinearJob& job) {
 
 template <class Isa>
 static void quantise(const LinearJob& job, const float* in, size_t row) {
-    const auto round = job.weights.type == WeightType::q4 ? quantise_row<Isa, 4>
-                       : may_be_unsigned(job) ? quantise_row<Isa, 8, Isa::kHasUnsignedDot>
-                                              : quantise_row<Isa, 8>;
+    const auto round = job.weights.type == WeightType::q4 ? quantise_row<Isa, 4, kMinGroup>
+                       : may_be_unsigned(job) ? quantise_row<Isa, 8, 0, Isa::kHasUnsignedDot>
+                       : job.quantised.block == kMinGroup ? quantise_row<Isa, 8, kMinGroup>
+                                                          : quantise_row<Isa, 8, 0>;
     round(in, job.weights.cols, job.quantised, row);
 }
 
@@ -71,37 +71,6 @@ static void multiply_quantised(const LinearJob& job, const LinearTask& task, flo
     }
 }
 
-static constexpr float kNoBias[kPanel] = {};
-
-// Turns one panel's sums into outputs. `count` of them are of real rows.
-template <class V>
-static inline void finish_panel(Epilogue epilogue, const float* sums, const float* bias, int count,
-                                float* out) {
-    constexpr int kLanes = kLanesOf<V>;
-    if (epilogue == Epilogue::swiglu) {
-        using Gates = typename VectorOf<float, smaller(kLanes, kPanel / 2)>::Type;
-        for (int i = 0; i < count / 2; i += kLanesOf<Gates>) {
-            Gates gate = {};
-            Gates up = {};
-            VKNN_UNROLL for (int lane = 0; lane < kLanesOf<Gates>; ++lane) {
-                const int at = 2 * (i + lane);
-                gate[lane] = sums[at] + bias[at];
-                up[lane] = sums[at + 1] + bias[at + 1];
-            }
-            store_up_to(gate * sigmoid(gate) * up, out, i, count / 2);
-        }
-        return;
-    }
-    for (int i = 0; i < count; i += kLanes) {
-        V x = load<V>(sums + i) + load<V>(bias + i);
-        if (epilogue == Epilogue::add) x += load_up_to<V>(out, i, count);
-        // (1 + tanh(u)) / 2 is sigmoid(2u).
-        if (epilogue == Epilogue::gelu_tanh)
-            x *= sigmoid(x * (x * x * 0.0713548163F + 1.59576912F));
-        store_up_to(x, out, i, count);
-    }
-}
-
 template <class Isa>
 static void linear(const LinearJob& job, const LinearTask& task) {
     const Matrix& m = job.weights;
@@ -124,18 +93,7 @@ static void linear(const LinearJob& job, const LinearTask& task) {
     } else {
         multiply_quantised<Isa, 4>(job, task, sums);
     }
-
-    const int halved = job.epilogue == Epilogue::swiglu ? 1 : 0;
-    for (int r = 0; r < task.rows; ++r) {
-        float* out = job.out + (task.row + r) * job.out_width;
-        for (int p = 0; p < task.panels; ++p) {
-            const auto first = static_cast<int>((task.panel + p * task.spacing) * kPanel);
-            finish_panel<typename Isa::Floats>(
-                job.epilogue, sums + r * kTaskCols + size_t{kPanel} * p,
-                job.bias ? job.bias + first : kNoBias, smaller(kPanel, m.rows - first),
-                out + (first >> halved));
-        }
-    }
+    finish<typename Isa::Floats>(job, task, sums);
 }
 
 }  // namespace vknn::cpu

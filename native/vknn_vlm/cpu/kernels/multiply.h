@@ -120,31 +120,39 @@ static inline int8_t* activation_at(const Quantised& q, size_t row, size_t k) {
 }
 
 // Rounds one row of `cols` activations to 8 bits, for weights of `Bits`. Unsigned ones get 128
-// added.
-template <class Isa, int Bits, bool Unsigned = false>
-static void quantise_row(const float* in, int cols, const Quantised& q, size_t row) {
+// added. Scales come first, in a pass of their own: a block at a time, each step would wait for the
+// one before.
+template <class Isa, int Bits, int Block, bool Unsigned = false>
+static void quantise_row(const float* in, int cols, const Quantised& target, size_t row) {
     using Dot = typename DotOf<Isa, Bits, Unsigned>::Type;
     using V = typename Isa::Floats;
     using Ints = typename Isa::Ints;
-    size_t block = row * (q.depth / q.block);
-    for (int start = 0; start < q.depth; start += q.block, ++block) {
+    const Quantised q = target;  // a copy, which storing bytes cannot change
+    const int size = Block > 0 ? Block : q.block;
+    const int blocks = q.depth / size;
+    float* scales = q.scales + row * blocks;
+    for (int block = 0; block < blocks; ++block) {
         // Compared as integers, NaN is the largest magnitude, and so reaches the output.
         Ints peaks = {};
-        for (int k = start; k < start + q.block; k += Isa::kLanes) {
-            peaks = larger(peaks, bit_cast<Ints>(load_up_to<V>(in, k, cols)) & 0x7FFFFFFF);
+        for (int k = 0; k < size; k += Isa::kLanes) {
+            const V values = load_up_to<V>(in, block * size + k, cols);
+            peaks = larger(peaks, bit_cast<Ints>(values) & 0x7FFFFFFF);
         }
-        const auto peak = bit_cast<float>(max_of_lanes(peaks));
+        scales[block] = bit_cast<float>(max_of_lanes(peaks));
+    }
+    for (int block = 0; block < blocks; ++block) {
+        const float peak = scales[block];
         const bool usable = peak > 1e-30F && peak < 1e30F;
         const float inverse = usable ? 127 / peak : 0;
-
         Ints sums = {};
-        for (int k = start; k < start + q.block; k += Isa::kLanes) {
-            const Ints rounded = nearest(usable ? load_up_to<V>(in, k, cols) * inverse : V{});
-            Dot::store(rounded + (Unsigned ? 128 : 0), activation_at<Isa>(q, row, k));
+        for (int k = 0; k < size; k += Isa::kLanes) {
+            const int at = block * size + k;
+            const Ints rounded = nearest(usable ? load_up_to<V>(in, at, cols) * inverse : V{});
+            Dot::store(rounded + (Unsigned ? 128 : 0), activation_at<Isa>(q, row, at));
             sums += rounded;
         }
-        q.scales[block] = peak / 127;
-        q.sums[block] = sum_of_lanes(sums);
+        scales[block] = peak / 127;
+        q.sums[row * blocks + block] = sum_of_lanes(sums);
     }
 }
 
@@ -167,8 +175,8 @@ struct IntProduct {
     bool add;
 
     void run() const {
-        cover<Isa::kIntTile.rows, Isa::kIntTile.panels, Isa::kRowPanels>(*this, 0, task.rows,
-                                                                         task.panels);
+        constexpr TileShape kTile = Block > 0 ? Isa::kBlockTile : Isa::kIntTile;
+        cover<kTile.rows, kTile.panels, Isa::kRowPanels>(*this, 0, task.rows, task.panels);
     }
 
     size_t block_size() const { return Block > 0 ? Block : a.block; }
@@ -185,8 +193,9 @@ struct IntProduct {
         const Half* scales = b.scales + b_panel * scales_per_panel(b);
         float* out = c + row * c_stride + panel * kPanel;
 
+        // Short blocks add up in registers. Long ones fill those with their sums, and add up in c.
         V totals[R][kVectors];
-        start_tile(totals, out, c_stride, add);
+        if constexpr (Block > 0) start_tile(totals, out, c_stride, add);
         for (size_t block = 0, group_end = b.group; block < blocks; ++block) {
             const size_t k = block * block_size();
             if (k == group_end) {
@@ -203,7 +212,10 @@ struct IntProduct {
                     exact -= 128.0F * load<V>(b.sums + b_panel * kPanel +
                                               lane_offset(v, task.spacing * kPanel, 1));
                 }
+                float* place = out + r * c_stride + v * kLanes;
+                if constexpr (Block == 0) totals[r][v] = add || block > 0 ? load<V>(place) : V{};
                 totals[r][v] += exact * (scale * left_scales[r * blocks]);
+                if constexpr (Block == 0) store(totals[r][v], place);
             };
             if constexpr (Isa::kPairsRows && R > 1) {
                 VKNN_UNROLL for (size_t first = 0; first < kVectors; first += 2) {
@@ -222,7 +234,7 @@ struct IntProduct {
             }
             right += block_size() / 8 * kOctetBytes;
         }
-        store_tile(totals, out, c_stride);
+        if constexpr (Block > 0) store_tile(totals, out, c_stride);
     }
 
     // Where a tile's vector `v` starts, if panels are `stride` apart and a lane has `per_lane`.

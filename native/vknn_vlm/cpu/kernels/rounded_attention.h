@@ -138,7 +138,7 @@ static void rounded_attention(const RoundedHead& head, const QueryBlock& block) 
     float totals[kTaskRows] = {};
     std::memset(mixed, 0, block.rows * mixed_stride * sizeof(float));
     for (int r = 0; r < block.rows; ++r) {
-        quantise_row<Isa, 8>(block.queries + r * block.query_stride, head.size, queries, r);
+        quantise_row<Isa, 8, 0>(block.queries + r * block.query_stride, head.size, queries, r);
         queries.scales[r] *= scale;  // so that a weight is 2 to the power of its score
         peaks[r] = -1e30F;
     }

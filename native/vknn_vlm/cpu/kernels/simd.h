@@ -3,6 +3,7 @@
 // An instruction set `Isa` is a struct with:
 //   Floats, Ints         vectors of kLanes float and int32 values; kLanes divides a panel
 //   kFloatTile, kIntTile register tiles for many rows; kRowPanels, the panels for one row
+//   kBlockTile           kIntTile for short blocks, where each sum has a total beside it
 //   load(const Half*)    converts kLanes f16 values
 //   Dot<Bits>            the integer product with weights of 8 or 4 bits:
 //     store(Ints, int8_t*) narrows quantised activations

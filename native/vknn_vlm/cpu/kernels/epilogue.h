@@ -1,0 +1,68 @@
+// Turns a task's sums, which lie in rows of kTaskCols, into outputs.
+#pragma once
+
+#include "cpu/kernels.h"
+#include "cpu/kernels/simd.h"
+
+namespace vknn::cpu {
+
+constexpr size_t kTaskCols = size_t{kTaskPanels} * kPanel;
+
+static constexpr float kNoBias[kPanel] = {};
+
+// One panel of one row. `count` of its sums are of real rows of the matrix.
+template <class V, Epilogue E>
+VKNN_INLINED static inline void finish_row(const float* sums, const float* bias, int count,
+                                           float* out) {
+    constexpr int kLanes = kLanesOf<V>;
+    if constexpr (E == Epilogue::swiglu) {
+        using Gates = typename VectorOf<float, smaller(kLanes, kPanel / 2)>::Type;
+        for (int i = 0; i < count / 2; i += kLanesOf<Gates>) {
+            Gates gate = {};
+            Gates up = {};
+            VKNN_UNROLL for (int lane = 0; lane < kLanesOf<Gates>; ++lane) {
+                const int at = 2 * (i + lane);
+                gate[lane] = sums[at] + bias[at];
+                up[lane] = sums[at + 1] + bias[at + 1];
+            }
+            store_up_to(gate * sigmoid(gate) * up, out, i, count / 2);
+        }
+    } else {
+        for (int i = 0; i < count; i += kLanes) {
+            V x = load<V>(sums + i) + load<V>(bias + i);
+            if constexpr (E == Epilogue::add) x += load_up_to<V>(out, i, count);
+            // (1 + tanh(u)) / 2 is sigmoid(2u).
+            if constexpr (E == Epilogue::gelu_tanh)
+                x *= sigmoid(x * (x * x * 0.0713548163F + 1.59576912F));
+            store_up_to(x, out, i, count);
+        }
+    }
+}
+
+template <class V, Epilogue E>
+VKNN_APART static void finish_as(const LinearJob& job, LinearTask task, const float* sums) {
+    const size_t width = job.out_width;
+    for (int p = 0; p < task.panels; ++p, sums += kPanel) {
+        const auto first = static_cast<int>((task.panel + p * task.spacing) * kPanel);
+        const int count = job.weights.rows - first;
+        const float* bias = job.bias ? job.bias + first : kNoBias;
+        float* out = job.out + task.row * width + (E == Epilogue::swiglu ? first / 2 : first);
+        for (int r = 0; r < task.rows; ++r) {
+            // With a constant count, no test of it is left.
+            count >= kPanel ? finish_row<V, E>(sums + r * kTaskCols, bias, kPanel, out + r * width)
+                            : finish_row<V, E>(sums + r * kTaskCols, bias, count, out + r * width);
+        }
+    }
+}
+
+template <class V>
+static void finish(const LinearJob& job, const LinearTask& task, const float* sums) {
+    switch (job.epilogue) {
+        case Epilogue::store: return finish_as<V, Epilogue::store>(job, task, sums);
+        case Epilogue::add: return finish_as<V, Epilogue::add>(job, task, sums);
+        case Epilogue::gelu_tanh: return finish_as<V, Epilogue::gelu_tanh>(job, task, sums);
+        case Epilogue::swiglu: return finish_as<V, Epilogue::swiglu>(job, task, sums);
+    }
+}
+
+}  // namespace vknn::cpu
