@@ -133,6 +133,19 @@ def test_the_cpu_finishes_the_answer(trusting, fault, after, cause, sampling):
     )
 
 
+def test_the_verdict_chooses_the_one_row_kernel(trusting, tmp_path):
+    def quartets_of_a_workgroup(row):
+        (verdict,) = tmp_path.glob("gpu/*.verdict")
+        keep(verdict, f"vision vulkan\ndecoder vulkan\nkernels fp32-wide\nrow {row}\n")
+        trusting("-n2", log=tmp_path / row).ok()
+        size = gpu.binaries()["linear_row"].stat().st_size
+        pipelines = re.findall(rf"pipeline {size} (.*)", (tmp_path / row).read_text())
+        return {int(constants.split()[4]) for constants in pipelines}
+
+    assert 4 in quartets_of_a_workgroup("narrow")
+    assert quartets_of_a_workgroup("wide") == {64}
+
+
 def test_choosing_among_several_gpus(ask):
     lavapipe = str(next(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")))
     both = {"VK_ICD_FILENAMES": f"{lavapipe}:{gpu.swiftshader()['VK_ICD_FILENAMES']}"}

@@ -156,15 +156,14 @@ def llama():
 
 
 def llama_on_vulkan():
-    programs, offload = PEERS / "vulkan/bin", ["-ngl", 99]
-    prefill, decode = llama_bench(programs, "q8_0", *offload, "-p", 128, "-n", 32, env=LAVAPIPE)
+    """It decodes from an empty context, and without flash attention: both are faster."""
+    programs, flags = PEERS / "vulkan/bin", ["-ngl", 99, "-fa", 0, "-n", 32]
+    prefill, decode = llama_bench(programs, "q8_0", *flags, "-p", 128, env=LAVAPIPE)
     return {
-        "vulkan vision": llama_ask(programs, *offload, env=LAVAPIPE)[2],
+        "vulkan vision": llama_ask(programs, "-ngl", 99, env=LAVAPIPE)[2],
         "vulkan prefill": prefill,
         "vulkan decode q8": decode,
-        "vulkan decode q4": llama_bench(
-            programs, "q4_0", *offload, "-p", 0, "-n", 32, env=LAVAPIPE
-        )[0],
+        "vulkan decode q4": llama_bench(programs, "q4_0", *flags, "-p", 0, env=LAVAPIPE)[0],
     }
 
 

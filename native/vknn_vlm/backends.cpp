@@ -26,10 +26,12 @@ vulkan::Settings gpu_settings(const Options& options) {
 std::shared_ptr<Backend> open_gpu(const Options& options, const trust::Verdict& verdict) {
     vulkan::Settings settings = gpu_settings(options);
     const char* forced = std::getenv("VKNN_GPU_KERNELS");
-    const std::string name = forced && *forced ? forced : verdict.get("kernels");
-    if (!name.empty()) settings.tuning = vulkan::tuning_named(name);
-    if (options.precision != Precision::low)
-        settings.tuning = vulkan::kTunings[settings.tuning.wide ? 1 : 0];
+    vulkan::Tuning tuning = forced && *forced ? vulkan::tuning_named(forced) : verdict.tuning();
+    if (options.precision != Precision::low) {
+        tuning.name = vulkan::kTunings[tuning.wide ? 1 : 0].name;
+        tuning.arithmetic = vulkan::Arithmetic::fp32;
+    }
+    settings.tuning = tuning;
     return vulkan::make_backend(settings);
 }
 

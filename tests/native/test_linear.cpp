@@ -110,8 +110,10 @@ TEST_CASE("linear matches the reference with each choice of Vulkan kernels") {
         // fp16 has 11 bits, and adds up 16 products in them.
         check_awkward(backend, whole_row,
                       tuning.arithmetic == vulkan::Arithmetic::fp16 ? 2e-2 : 5e-5);
-        for (const int group : {0, 4, 32})
-            check_linear(backend, {67, 100, 146}, group, Epilogue::swiglu);
+        for (const int group : {0, 4, 32, 64}) {
+            for (const int rows : {1, 67})
+                check_linear(backend, {rows, 100, 146}, group, Epilogue::swiglu);
+        }
     });
 }
 

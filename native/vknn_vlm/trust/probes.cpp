@@ -104,22 +104,20 @@ Probe linear_probe(const LayerShape& shape, int rows) {
                 const auto step = std::make_shared<LinearStep>(backend, shape, rows);
                 return [=, &backend] { return fetch(backend, step->run(rows)); };
             },
-            rows > 1};
+            rows > 1 ? Tuned::many_rows : Tuned::one_row};
 }
 
 Probe attention_probe(const AttentionShape& shape, bool last_row) {
     const std::string name =
         concat("attention with heads of ", shape.head_size, last_row ? ", one row" : "");
-    return {name,
-            [=](Backend& backend) -> Run {
+    return {name, [=](Backend& backend) -> Run {
                 const auto step = std::make_shared<AttentionStep>(backend, shape);
                 if (last_row) step->run(0, shape.capacity);
                 return [=, &backend] {
                     return fetch(backend, last_row ? step->run(shape.capacity - 1, 1)
                                                    : step->run(0, shape.capacity));
                 };
-            },
-            false};
+            }};
 }
 
 Run prepare_argmax(Backend& backend) {
@@ -146,14 +144,13 @@ std::vector<Probe> kernel_probes() {
     for (const bool last_row : {false, true}) {
         probes.push_back(attention_probe({9, 3, 64, 150, true, CacheType::f16}, last_row));
     }
-    probes.push_back({"argmax", prepare_argmax, false});
+    probes.push_back({"argmax", prepare_argmax});
     return probes;
 }
 
 // A quarter of one layer: of its rows, and of its heads.
 Probe vision_probe() {
-    return {"vision",
-            [](Backend& backend) -> Run {
+    return {"vision", [](Backend& backend) -> Run {
                 constexpr int kRows = 256;
                 std::vector<std::shared_ptr<LinearStep>> steps;
                 for (const LayerShape& shape : kVisionLayer)
@@ -164,14 +161,12 @@ Probe vision_probe() {
                     for (const auto& step : steps) step->run(kRows);
                     return fetch(backend, attention->run(0, 4 * kRows).last());
                 };
-            },
-            true};
+            }};
 }
 
 // As many tokens of answer as of prompt, through enough layers that no cache holds their weights.
 Probe decoder_probe() {
-    return {"decoder",
-            [](Backend& backend) -> Run {
+    return {"decoder", [](Backend& backend) -> Run {
                 constexpr int kTokens = 8;
                 constexpr int kLayers = 12;
                 std::vector<std::shared_ptr<LinearStep>> steps;
@@ -191,8 +186,7 @@ Probe decoder_probe() {
                     }
                     return Floats();
                 };
-            },
-            true};
+            }};
 }
 
 }  // namespace vknn::trust

@@ -1,6 +1,7 @@
 // Small pieces of work at the models' real widths, which any backend can do with no model at hand.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
@@ -11,11 +12,14 @@ namespace vknn::trust {
 
 using Run = std::function<std::vector<float>()>;
 
+// The kernels that a Tuning chooses among.
+enum class Tuned : uint8_t { none, many_rows, one_row };
+
 struct Probe {
     std::string name;
     // Puts the operands on a backend. The result does the work, as often as it is called.
     std::function<Run(Backend&)> prepare;
-    bool tuned;  // whether it runs the kernels that a Tuning chooses among
+    Tuned tuned = Tuned::none;
 };
 
 // Every kernel.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <sstream>
 
 #include "base/error.h"
@@ -35,12 +36,13 @@ public:
         }
     }
 
-    // Throws unless every kernel is right, or with `only_tuned`, every one that a tuning changes.
-    void examine(Backend& gpu, const vulkan::Tuning& tuning, bool only_tuned) const {
+    // Throws unless every kernel is right, or `only` those of one kind.
+    void examine(Backend& gpu, const vulkan::Tuning& tuning, std::optional<Tuned> only) const {
         // Bytes round each input by up to 0.4% of the largest, and results add up over the repeats.
-        const float bound = tuning.arithmetic == vulkan::Arithmetic::fp32 ? 5e-3F : 0.25F;
+        const bool exact = tuning.arithmetic == vulkan::Arithmetic::fp32 || only == Tuned::one_row;
+        const float bound = exact ? 5e-3F : 0.25F;
         for (size_t i = 0; i < probes_.size(); ++i) {
-            if (only_tuned && !probes_[i].tuned) continue;
+            if (only && only != probes_[i].tuned) continue;
             const Run run = probes_[i].prepare(gpu);
             for (const std::vector<float>& expected : expected_[i]) {
                 if (!is_close(run(), expected, bound))
@@ -69,6 +71,27 @@ double best_ms(const Probe& probe, Backend& backend) {
 
 std::string rounded(double ms) { return std::to_string(std::lround(ms)); }
 
+std::unique_ptr<Backend> open_with(vulkan::Settings settings, const vulkan::Tuning& tuning) {
+    settings.tuning = tuning;
+    return vulkan::make_backend(settings);
+}
+
+using Candidates = std::vector<std::pair<std::string, vulkan::Tuning>>;
+
+Candidates kernels_of(const vulkan::Gpu& gpu) {
+    Candidates candidates;
+    for (const vulkan::Tuning& tuning : vulkan::kTunings) {
+        if (gpu.runs(tuning)) candidates.emplace_back(tuning.name, tuning);
+    }
+    return candidates;
+}
+
+Candidates rows_of(const vulkan::Tuning& narrow) {
+    vulkan::Tuning wide = narrow;
+    wide.wide_row = true;
+    return {{"narrow", narrow}, {"wide", wide}};
+}
+
 }  // namespace
 
 Verdict Verdict::parse(const std::string& text) {
@@ -93,35 +116,40 @@ std::string Verdict::get(const std::string& key) const {
     return found == fields.end() ? "" : found->second;
 }
 
-Verdict self_test(vulkan::Settings settings, int threads) {
+vulkan::Tuning Verdict::tuning() const {
+    const std::string name = get("kernels");
+    vulkan::Tuning tuning = name.empty() ? vulkan::kTunings[0] : vulkan::tuning_named(name);
+    tuning.wide_row = get("row") == "wide";
+    return tuning;
+}
+
+Verdict self_test(const vulkan::Settings& settings, int threads) {
     const vulkan::Gpu gpu = vulkan::find_gpu(settings);
     Verdict verdict = {{{"gpu", gpu.name}, {"vision", "cpu"}, {"decoder", "cpu"}}};
     auto& fields = verdict.fields;
     const Examiner examiner(threads);
 
-    std::unique_ptr<Backend> fastest;
-    double fastest_ms = HUGE_VAL;
-    for (const vulkan::Tuning& tuning : vulkan::kTunings) {
-        if (!gpu.runs(tuning)) continue;
-        settings.tuning = tuning;
-        const std::string key = concat("vision_ms.", tuning.name);
-        try {
-            std::unique_ptr<Backend> backend = vulkan::make_backend(settings);
-            // The first is examined whole. The others matter only if they would win.
-            if (!fastest) examiner.examine(*backend, tuning, /*only_tuned=*/false);
-            const double ms = best_ms(vision_probe(), *backend);
-            fields[key] = rounded(ms);
-            if (ms >= fastest_ms) continue;
-            if (fastest) examiner.examine(*backend, tuning, /*only_tuned=*/true);
-            fields["kernels"] = tuning.name;
-            fastest = std::move(backend);
-            fastest_ms = ms;
-        } catch (const Error& error) {
-            fields[fastest ? key : "problem"] = error.what();
-            if (!fastest) return verdict;
+    // Puts the name of the fastest correct candidate in the field `choice`, and returns its time.
+    // It throws if the first is faulty. The others are examined only if they would win.
+    const auto choose = [&](const char* choice, const Candidates& candidates, const Probe& probe,
+                            const std::string& times, Tuned tuned) {
+        double fastest_ms = HUGE_VAL;
+        for (const auto& [name, tuning] : candidates) {
+            try {
+                const auto backend = open_with(settings, tuning);
+                const double ms = best_ms(probe, *backend);
+                fields[times + name] = rounded(ms);
+                if (ms >= fastest_ms) continue;
+                if (fastest_ms < HUGE_VAL) examiner.examine(*backend, tuning, tuned);
+                fields[choice] = name;
+                fastest_ms = ms;
+            } catch (const Error& error) {
+                if (fastest_ms == HUGE_VAL) throw;
+                fields[times + name] = error.what();
+            }
         }
-    }
-
+        return fastest_ms;
+    };
     const auto cpu = cpu::make_backend(cpu::choose_kernels(), threads, Precision::low);
     const auto compare = [&](const Probe& probe, double gpu_ms) {
         const double cpu_ms = best_ms(probe, *cpu);
@@ -129,8 +157,19 @@ Verdict self_test(vulkan::Settings settings, int threads) {
         fields[probe.name + "_ms." + fields["kernels"]] = rounded(gpu_ms);
         if (gpu_ms < cpu_ms) fields[probe.name] = "vulkan";
     };
-    compare(vision_probe(), fastest_ms);
-    compare(decoder_probe(), best_ms(decoder_probe(), *fastest));
+
+    try {
+        const vulkan::Tuning& baseline = vulkan::kTunings[0];
+        examiner.examine(*open_with(settings, baseline), baseline, std::nullopt);
+        const double vision_ms =
+            choose("kernels", kernels_of(gpu), vision_probe(), "vision_ms.", Tuned::many_rows);
+        const double decoder_ms =
+            choose("row", rows_of(verdict.tuning()), decoder_probe(), "row_ms.", Tuned::one_row);
+        compare(vision_probe(), vision_ms);
+        compare(decoder_probe(), decoder_ms);
+    } catch (const Error& error) {
+        fields["problem"] = error.what();
+    }
     return verdict;
 }
 

@@ -8,17 +8,18 @@
 
 namespace vknn::trust {
 
-// Lines of "key value". `vision` and `decoder` name a backend, `kernels` a Tuning, and `problem`
-// says what went wrong, if anything did. The rest is for people.
+// Lines of "key value". `vision` and `decoder` name a backend, `kernels` and `row` a Tuning, and
+// `problem` says what went wrong, if anything did. The rest is for people.
 struct Verdict {
     std::map<std::string, std::string> fields;
 
     static Verdict parse(const std::string& text);
     std::string text() const;
     std::string get(const std::string& key) const;
+    vulkan::Tuning tuning() const;  // the baseline, if none is named
 };
 
 // In this process, which a bad driver may well crash or hang.
-Verdict self_test(vulkan::Settings settings, int threads);
+Verdict self_test(const vulkan::Settings& settings, int threads);
 
 }  // namespace vknn::trust

@@ -39,8 +39,11 @@ std::vector<float> affine_of(const Norm& norm, size_t width) {
 }
 
 // The quartets for each workgroup of `linear_row`. More of them need less adding up afterwards, but
-// a GPU wants some dozens of workgroups.
-int row_quartets(int panels) { return panels >= 512 ? 64 : panels >= 128 ? 16 : 4; }
+// a large GPU wants some dozens of workgroups.
+int row_quartets(int panels, const Tuning& tuning) {
+    if (tuning.wide_row || panels >= 512) return kWorkgroup;
+    return panels >= 128 ? 16 : 4;
+}
 
 bool has_one_scale(const Matrix& m) {
     return m.type == WeightType::f16 || m.group == round_up(m.cols, kMinGroup);
@@ -142,7 +145,7 @@ void LinearOps::linear(Rows in, const Weights& handle, Epilogue epilogue, Rows o
 
     const int tile_quartets = tuning.wide ? kWorkgroup : 16;
     for (const Shard& shard : weights.shards) {
-        const int across = few ? row_quartets(shard.panels) : tile_quartets;
+        const int across = few ? row_quartets(shard.panels, tuning) : tile_quartets;
         const double products = static_cast<double>(in.size()) * shard.panels * kPanel;
         gpu_.queue.dispatch(
             {shader,

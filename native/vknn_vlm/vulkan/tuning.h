@@ -1,4 +1,4 @@
-// The choices among the kernels for many rows. Which is fastest on a GPU can only be measured.
+// The choices among the linear kernels. Which is fastest on a GPU can only be measured.
 #pragma once
 
 #include <array>
@@ -18,6 +18,7 @@ struct Tuning {
     const char* name;
     Arithmetic arithmetic;
     bool wide;  // a workgroup's invocations all share their rows, instead of forming a square
+    bool wide_row = wide;  // with one row, each takes all of it, instead of turns at its columns
 };
 
 constexpr std::array<Tuning, 6> kTunings = {{

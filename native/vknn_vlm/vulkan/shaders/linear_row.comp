@@ -38,7 +38,7 @@ void main() {
     const uint safe = min(quartet, panels * 4 - 1);
     if (NORM == LAYER_NORM) measure_row();
 
-    vec4 sums = vec4(0);
+    vec4 sums = vec4(0), scales = vec4(0);
     [[dont_unroll]] for (uint quad = 2 * own_layer(); quad < QUADS; quad += 2 * LAYERS) {
         const uvec4 words = BITS == 4 ? load_words(safe, quad) : uvec4(0);
         vec4 part =
@@ -47,7 +47,8 @@ void main() {
             part += (BITS == 4 ? unpack_words(words, 1) : load_weights(safe, quad + 1)) *
                     input_quad(quad + 1);
         }
-        sums += part * load_scales(safe, quad / GROUP_QUADS);
+        if (LAYERS > 1 || quad % GROUP_QUADS == 0) scales = load_scales(safe, quad / GROUP_QUADS);
+        sums += part * scales;
     }
 
     if (LAYERS > 1) {
