@@ -60,7 +60,7 @@ for name, core, int_peak, float_peak in CORES:
     tiles = re.findall(r"(?ms)^\"?void vknn::cpu::" + pattern, assembly(name))
     for kind, weights, block, rows, panels, body in sorted(tiles):
         kinds, peak = ({"sdot", "smmla"}, int_peak) if kind == "Int" else ({"fmla"}, float_peak)
-        tallest = max(tile[3] for tile in tiles if tile[0] == kind)
+        tallest = max(tile[3] for tile in tiles if (tile[0], tile[2]) == (kind, block))
         if weights != "float" and (rows == tallest or (rows, panels) == ("1", "2")):
             loop = next(loop for loop in loops(body) if kinds & {text.split()[0] for text in loop})
             figure = rate(loop, core, kinds)

@@ -16,7 +16,7 @@ struct Arm {
     static constexpr int kLanes = 4;
     static constexpr TileShape kFloatTile = {4, 1};
     static constexpr TileShape kIntTile = {4, 1};
-    static constexpr TileShape kBlockTile = kIntTile;
+    static constexpr TileShape kBlockTile = {2, 1};
     static constexpr int kRowPanels = 2;
     static constexpr bool kPairsRows = false;
     static constexpr bool kHasUnsignedDot = false;

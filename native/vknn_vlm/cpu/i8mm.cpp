@@ -9,7 +9,7 @@ namespace {
 // tall tile, taken half a panel at a time, shares that cost among 8 rows. One row uses sdot.
 struct I8mm : Arm<I8mm> {
     static constexpr TileShape kIntTile = {8, 1};
-    static constexpr TileShape kBlockTile = kIntTile;
+    static constexpr TileShape kBlockTile = {4, 1};
     static constexpr bool kPairsRows = true;
     static constexpr int kDensestProducts = 32;
 

@@ -181,8 +181,28 @@ struct IntProduct {
 
     size_t block_size() const { return Block > 0 ? Block : a.block; }
 
+    // Short blocks add up in registers. Long ones fill those with their sums, and add up in c.
     template <int R, int P>
     VKNN_APART void tile(size_t row, size_t panel) const {
+        float* out = c + row * c_stride + panel * kPanel;
+        if constexpr (Block > 0) {
+            V totals[R][P * (kPanel / kLanes)];
+            start_tile(totals, out, c_stride, add);
+            each_block<R, P>(row, panel, [&](size_t, size_t r, size_t v, V part) VKNN_INLINED {
+                totals[r][v] += part;
+            });
+            store_tile(totals, out, c_stride);
+        } else {
+            each_block<R, P>(row, panel, [&](size_t k, size_t r, size_t v, V part) VKNN_INLINED {
+                float* total = out + r * c_stride + v * kLanes;
+                store((add || k > 0 ? load<V>(total) : V{}) + part, total);
+            });
+        }
+    }
+
+    // Hands each block's part of a tile to gather(the block's first column, row, vector, part).
+    template <int R, int P, class Gather>
+    VKNN_INLINED void each_block(size_t row, size_t panel, const Gather& gather) const {
         constexpr size_t kVectors = P * (kPanel / kLanes);
         const size_t blocks = a.depth / block_size();
         const size_t stride = bytes_per_panel(b) * task.spacing;
@@ -191,11 +211,6 @@ struct IntProduct {
         const size_t b_panel = task.panel + panel * task.spacing;
         const auto* right = static_cast<const int8_t*>(b.values) + b_panel * bytes_per_panel(b);
         const Half* scales = b.scales + b_panel * scales_per_panel(b);
-        float* out = c + row * c_stride + panel * kPanel;
-
-        // Short blocks add up in registers. Long ones fill those with their sums, and add up in c.
-        V totals[R][kVectors];
-        if constexpr (Block > 0) start_tile(totals, out, c_stride, add);
         for (size_t block = 0, group_end = b.group; block < blocks; ++block) {
             const size_t k = block * block_size();
             if (k == group_end) {
@@ -212,10 +227,7 @@ struct IntProduct {
                     exact -= 128.0F * load<V>(b.sums + b_panel * kPanel +
                                               lane_offset(v, task.spacing * kPanel, 1));
                 }
-                float* place = out + r * c_stride + v * kLanes;
-                if constexpr (Block == 0) totals[r][v] = add || block > 0 ? load<V>(place) : V{};
-                totals[r][v] += exact * (scale * left_scales[r * blocks]);
-                if constexpr (Block == 0) store(totals[r][v], place);
+                gather(k, r, v, exact * (scale * left_scales[r * blocks]));
             };
             if constexpr (Isa::kPairsRows && R > 1) {
                 VKNN_UNROLL for (size_t first = 0; first < kVectors; first += 2) {
@@ -234,7 +246,6 @@ struct IntProduct {
             }
             right += block_size() / 8 * kOctetBytes;
         }
-        if constexpr (Block > 0) store_tile(totals, out, c_stride);
     }
 
     // Where a tile's vector `v` starts, if panels are `stride` apart and a lane has `per_lane`.
