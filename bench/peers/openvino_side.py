@@ -56,11 +56,15 @@ def step(position, count):
     return seconds(lambda: decoder.infer(inputs, share_outputs=True))
 
 
-for _ in sys.stdin:
+def run():
     decoder.reset_state()
-    figures = {
+    return {
         "vision": 1000 * seconds(lambda: vision.infer(tile)),
         "prefill": 128 / step(0, 128),
         "decode q8": 64 / sum(step(128 + i, 1) for i in range(64)),
     }
-    print(json.dumps(figures), flush=True)
+
+
+for _ in sys.stdin:
+    run()  # it has been idle while the others had their turns
+    print(json.dumps(run()), flush=True)
