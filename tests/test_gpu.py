@@ -79,8 +79,7 @@ def test_the_pipeline_cache_is_kept_and_checked(fresh, tmp_path):
 def test_auto_tests_a_gpu_once_and_doctor_shows_it(fresh, runner, tmp_path):
     def doctor(*arguments, **shim):
         env = gpu.shim(hardware=1, **shim) | {"VLMHOST_CACHE": tmp_path}
-        alone = [*OFFLINE, "--pid", "--fork"]  # so that the adb server that it starts ends with it
-        (report,) = vlmhost("doctor", "--json", *arguments, env=env, prefix=alone).records
+        (report,) = vlmhost("doctor", "--json", *arguments, env=env, prefix=OFFLINE).records
         return next(check for check in report["checks"] if check["name"] == "gpu")
 
     (tmp_path / "builds").symlink_to(Path(runner).parents[1])

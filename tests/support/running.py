@@ -10,7 +10,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / "build"
 VLMHOST = [sys.executable, "-m", "vlmhost"]
-OFFLINE = ["unshare", "--map-root-user", "--net"]  # really no network
+# Really no network. What a command leaves running, such as an adb server, ends with it.
+OFFLINE = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 CAT = ROOT / "examples/cat.png"
 COFFEE = ROOT / "examples/coffee.png"
 
