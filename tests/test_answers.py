@@ -7,7 +7,7 @@ from tests.support import native
 from tests.support.reference import divergence, forced_logits
 from tests.support.running import CAT, COFFEE, vlmhost
 from vlmhost import Session
-from vlmhost.session import Turn
+from vlmhost.library.session import Turn
 
 LONG = "Say what you see. " * 25  # more than two chunks of the prefill
 

@@ -17,9 +17,9 @@ from tests.support.running import vlmhost
 from tests.test_pictures import PHOTO, T, display_p3, error, saved
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
-from vlmhost.batch.sources import Sources
 from vlmhost.inputs import avif_colour
 from vlmhost.inputs.pictures import Picture, measure
+from vlmhost.jobs.batch.sources import Sources
 
 
 def decoded(data):

@@ -10,8 +10,8 @@ import pytest
 from tests.support.running import CAT, vlmhost
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
-from vlmhost.batch import exports
-from vlmhost.batch.jobs import Job
+from vlmhost.jobs.batch import exports
+from vlmhost.jobs.batch.jobs import Job
 
 
 @pytest.fixture(autouse=True)

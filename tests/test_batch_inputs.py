@@ -11,9 +11,9 @@ import pytest
 from tests.support.running import vlmhost
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
-from vlmhost.batch import tables
-from vlmhost.batch.jobs import gather
-from vlmhost.batch.sources import Sources
+from vlmhost.jobs.batch import tables
+from vlmhost.jobs.batch.jobs import gather
+from vlmhost.jobs.batch.sources import Sources
 
 FILES = ["a.jpg", "é b.PNG", "sub/[c].heic", "sub/._c.jpg", ".thumbs/a.jpg", "notes.txt"]
 EXPECTED = [("set/a.jpg", ["What, exactly?", 'Is it "red"?']), ("set/é b.PNG", ["Two\nlines"])]
@@ -191,9 +191,9 @@ import resource, sys
 from pathlib import Path
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
-from vlmhost.batch.jobs import count_questions, gather
-from vlmhost.batch.results import Results
-from vlmhost.batch.sources import Sources
+from vlmhost.jobs.batch.jobs import count_questions, gather
+from vlmhost.jobs.batch.results import Results
+from vlmhost.jobs.batch.sources import Sources
 
 resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
 used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.families import InProcess
 from tests.support.running import ROOT
-from vlmhost.bench import results, tables
+from vlmhost.jobs.bench import results, tables
 
 STORED = ROOT / "tests/stored"
 V1, V2 = STORED / "bench-v1.json", STORED / "bench-v2.json"

@@ -11,8 +11,8 @@ from vlmhost.adb import sensors
 from vlmhost.adb.sensors import Sensors
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
-from vlmhost.bench import energy, heat, timeline
-from vlmhost.bench.measure import Benchmark, Workload
+from vlmhost.jobs.bench import energy, heat, timeline
+from vlmhost.jobs.bench.measure import Benchmark, Workload
 from vlmhost.protocol import Encoded
 from vlmhost.runner.client import Runner
 

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from tests.support.running import CAT, COFFEE, ROOT, Finished, children, read_until, start
-from vlmhost.chat import paths
+from vlmhost.jobs.chat import paths
 
 SCRIPT = f"/system Be brief.\n/img {CAT}\nWhat?\n\nWhy?\n/image {COFFEE}\nAnd this?\n"
 

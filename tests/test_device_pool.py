@@ -10,7 +10,7 @@ import pytest
 from tests.support.running import eventually
 from vlmhost.base.errors import DeviceError, DeviceLostError, RunnerError
 from vlmhost.base.progress import Reporter
-from vlmhost.device_pool import NO_AFFINITY, Affinity, DevicePool, RequestError
+from vlmhost.library.device_pool import NO_AFFINITY, Affinity, DevicePool, RequestError
 
 
 class FakeModel(AbstractContextManager):

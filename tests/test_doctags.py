@@ -10,11 +10,11 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from tests.support.documents import order_list
-from vlmhost.read import doctags
-from vlmhost.read.document import Document, Page
-from vlmhost.read.joining import join
-from vlmhost.read.loops import loop_start
-from vlmhost.read.strips import Strip, strips_of
+from vlmhost.jobs.read import doctags
+from vlmhost.jobs.read.document import Document, Page
+from vlmhost.jobs.read.joining import join
+from vlmhost.jobs.read.loops import loop_start
+from vlmhost.jobs.read.strips import Strip, strips_of
 
 AT = "<loc_50><loc_100><loc_250><loc_200>"
 

@@ -13,7 +13,7 @@ from tests.support import gpu
 from tests.support.running import OFFLINE, ROOT, Finished, eventually, vlmhost
 from vlmhost.accelerators import android_packages
 from vlmhost.adb import hardware
-from vlmhost.doctor.privacy import Redactor
+from vlmhost.jobs.doctor.privacy import Redactor
 
 PIXEL_6_CORES = [(160, 1803000, "0xd05")] * 4 + [(498, 2253000, "0xd0b")] * 2
 PIXEL_6_CORES += [(1024, 2802000, "0xd44")] * 2
@@ -49,7 +49,7 @@ Cpus_allowed_list:\t0-7
 def with_benchmark_of(model, *statements):
     """The command line, with a model that keeps the report's benchmark short."""
     lines = [
-        "from vlmhost import cli; from vlmhost.doctor import report",
+        "from vlmhost import cli; from vlmhost.jobs.doctor import report",
         f"report.BENCHMARK_MODEL = {str(model)!r}",
         *statements,
         "cli.main()",

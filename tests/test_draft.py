@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from tests.support.families import ZEPHYR, InProcess, make_text_model, sentencepiece_tokenizer
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
-from vlmhost.launcher import Launcher
+from vlmhost.library.launcher import Launcher
 from vlmhost.protocol import Generation, Token
 
 VOCABULARY, WIDTH = 3003, 96

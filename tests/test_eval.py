@@ -15,11 +15,11 @@ from tests.test_batch import Page
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
-from vlmhost.batch.request import Request
-from vlmhost.batch.sources import Sources
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
-from vlmhost.eval import cases, compare, scores, tables
+from vlmhost.jobs.batch.request import Request
+from vlmhost.jobs.batch.sources import Sources
+from vlmhost.jobs.eval import cases, compare, scores, tables
 
 YES_NO = Choices(("yes", "no"))
 BILL = {"type": "object", "properties": {"total": {"type": "number"}, "paid": {"type": "boolean"}}}

@@ -25,9 +25,9 @@ from vlmhost.base import defaults
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.moondream.reference import MoondreamReference
 from vlmhost.families.reference import Reference
+from vlmhost.library.session import Turn
 from vlmhost.models.synthetic import RandomCheckpoint
 from vlmhost.models.synthetic_configs import CONFIGS
-from vlmhost.session import Turn
 
 LONG = "Say what you see. " * 25  # more than a chunk of the prefill, and many sliding windows
 SEEING = ["smolvlm", "moondream", "qwen3-vl", "qwen3.5"]

@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw
 
 from bench import screens
 from tests.support.running import CAT, ROOT
-from vlmhost.flags import ends_in_a_loop, flags_of
 from vlmhost.inputs.blank import is_blank
+from vlmhost.library.doubts import ends_in_a_loop, flags_of
 
 
 @pytest.mark.parametrize(

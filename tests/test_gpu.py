@@ -16,9 +16,9 @@ from tests.support.running import CAT, COFFEE, children, vlmhost
 from tests.test_parallel import KINDS, begun, one_by_one, result
 from vlmhost import Session
 from vlmhost.base.settings import Generation, ModelSettings
-from vlmhost.model import Model
+from vlmhost.library.model import Model
+from vlmhost.library.session import Turn
 from vlmhost.prompt.messages import Message
-from vlmhost.session import Turn
 
 pytestmark = pytest.mark.slow
 

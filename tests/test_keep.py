@@ -24,7 +24,7 @@ from tests.support.running import (
     vlmhost,
 )
 from vlmhost.cli import cli
-from vlmhost.keep import arguments, control
+from vlmhost.jobs.keep import arguments, control
 
 KEEP = ["--keep", "600"]
 
@@ -108,7 +108,7 @@ def test_a_warm_call_imports_next_to_nothing(kept, words):
     report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     script = f"{report}; from vlmhost.__main__ import main; main()"
     modules = vlmhost(*words, "Hi", program=[sys.executable, "-c", script]).ok().stdout.split()
-    assert "vlmhost.keep.caller" in modules
+    assert "vlmhost.jobs.keep.caller" in modules
     assert not {"click", "PIL", "tokenizers", "dataclasses", "json", "subprocess"} & set(modules)
 
 
@@ -186,7 +186,7 @@ def test_another_version_is_never_served(words, keepers, runner, tmp_path):
     ask(ROOT)
     assert "was cut at" in ask(tmp_path)
     assert len(keepers.all()) == 2
-    printer = tmp_path / "vlmhost/terminal/printer.py"
+    printer = tmp_path / "vlmhost/jobs/terminal/printer.py"
     printer.write_text(printer.read_text().replace("was cut at", "has been cut at"))
     assert "has been cut at" in ask(tmp_path)
     assert "was cut at" in ask(ROOT)
@@ -303,7 +303,7 @@ def test_a_wrong_time_is_refused(words, keepers):
 
 
 def test_windows_is_told_what_to_use(monkeypatch):
-    from vlmhost.keep import sockets
+    from vlmhost.jobs.keep import sockets
 
     monkeypatch.setattr(sockets, "sys", type("Windows", (), {"platform": "win32"}))
     for command in (["ask", *KEEP, "Hi"], ["ps"], ["stop"]):

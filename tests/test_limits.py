@@ -13,11 +13,11 @@ from vlmhost import ContextError, InputError, SchemaError, Session
 from vlmhost.constraints import schema_validator
 from vlmhost.constraints.schema import Schema
 from vlmhost.inputs.pictures import Picture
+from vlmhost.library.session import Turn
 from vlmhost.preprocess import count_tokens
 from vlmhost.prompt import templates
 from vlmhost.prompt.context import ContextWindow
 from vlmhost.prompt.messages import Message
-from vlmhost.session import Turn
 
 CAPS = ["prlimit", "--data=1500000000", "--cpu=30"]
 CAPPED = {"prefix": CAPS, "env": {"OPENBLAS_NUM_THREADS": 1}}

@@ -10,8 +10,8 @@ from tests.support.families import InProcess
 from tests.support.running import CAT
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.long_pictures import parts_of
+from vlmhost.library.tiler import Tiler
 from vlmhost.models import store
-from vlmhost.tiler import Tiler
 
 HINT = "add --split"
 

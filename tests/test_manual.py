@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from tests.support.running import CAT, COFFEE, ROOT, VLMHOST, vlmhost
-from vlmhost.chat.chat import COMMANDS
+from vlmhost.jobs.chat.chat import COMMANDS
 
 DOCS = ROOT / "docs"
 

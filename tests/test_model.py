@@ -10,7 +10,7 @@ from vlmhost import RunnerError
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
-from vlmhost.model import Model, Retry
+from vlmhost.library.model import Model, Retry
 from vlmhost.prompt.messages import Message
 
 HELLO = [Message.of("user", "Hello")]

@@ -281,7 +281,7 @@ def test_a_script_on_a_terminal_is_not_asked(server, program, line):
     ],
 )
 def test_a_worker_thread_and_an_unattended_terminal_get_no_answer(call):
-    code = "from concurrent.futures import *; from vlmhost.terminal import confirm; " + call
+    code = "from concurrent.futures import *; from vlmhost.jobs.terminal import confirm; " + call
     with Terminal("-c", code, program=[sys.executable]) as terminal:
         assert terminal.finish() == 0
         assert terminal.lines[-1] == "None"

@@ -16,7 +16,7 @@ from vlmhost.accelerators.android_packages import CONSENT, TERMS
 from vlmhost.accelerators.chips import CHIPS
 from vlmhost.base.progress import Reporter
 from vlmhost.build import ndk
-from vlmhost.doctor import npu
+from vlmhost.jobs.doctor import npu
 
 CHIP = CHIPS["SM8650"]
 NEEDED = [

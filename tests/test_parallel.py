@@ -14,7 +14,7 @@ from vlmhost import RunnerError, launcher
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
-from vlmhost.model import Model, Retry
+from vlmhost.library.model import Model, Retry
 from vlmhost.prompt.messages import Message
 from vlmhost.protocol import MAX_LANES
 

@@ -10,7 +10,7 @@ from transformers import MinPLogitsWarper, RepetitionPenaltyLogitsProcessor
 
 from vlmhost import InputError
 from vlmhost.base.settings import Generation
-from vlmhost.serve.chat_request import ChatRequest
+from vlmhost.jobs.serve.chat_request import ChatRequest
 
 QUESTION = "Hello hello"
 

@@ -11,8 +11,8 @@ from tests.support.reference import PHOTOS, pixels_of, prompt_of
 from tests.support.running import CAT, COFFEE, vlmhost
 from vlmhost import Session
 from vlmhost.inputs.pictures import Picture
+from vlmhost.library.session import Turn
 from vlmhost.preprocess import make_tiles
-from vlmhost.session import Turn
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from tests.support.families import InProcess
 from tests.support.running import CAT
 from vlmhost import Session
 from vlmhost.base.settings import Generation
-from vlmhost.serve.chat_request import ChatRequest
-from vlmhost.serve.errors import ApiError
+from vlmhost.jobs.serve.chat_request import ChatRequest
+from vlmhost.jobs.serve.errors import ApiError
 
 CONVERT = "Convert this page to docling."
 

@@ -11,8 +11,8 @@ from tests.support.families import InProcess
 from tests.support.reference import divergence, forced_logits
 from vlmhost import Session
 from vlmhost.convert import calibration, q4, quantise
+from vlmhost.library.session import Turn
 from vlmhost.models.store import ModelFile
-from vlmhost.session import Turn
 
 
 def stored_and_read(weights, inputs):

@@ -26,9 +26,9 @@ from vlmhost.families import family_of
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.qwen3_vl import convert as qwen3_vl
 from vlmhost.families.qwen3_vl.preprocess import token_grid
+from vlmhost.library.session import Turn
 from vlmhost.models import sizes, store
 from vlmhost.preprocess import count_tokens
-from vlmhost.session import Turn
 
 BOTH = ["qwen3-vl", "qwen3.5"]
 PREFILL_CHUNK = 192

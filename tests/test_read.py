@@ -14,11 +14,11 @@ from tests.support.documents import COLOURS, make_pdf, order_list
 from tests.support.families import InProcess
 from tests.support.running import peak_memory
 from vlmhost.base.progress import Reporter
-from vlmhost.completion import Generating
+from vlmhost.jobs.read import journal, reader
+from vlmhost.jobs.read.transcribe import transcribe
+from vlmhost.library.completion import Generating
 from vlmhost.models import store
 from vlmhost.protocol import End, Token
-from vlmhost.read import journal, reader
-from vlmhost.read.transcribe import transcribe
 
 
 @pytest.fixture(autouse=True)

@@ -14,9 +14,9 @@ from tests.support.running import CAT
 from vlmhost import Session
 from vlmhost.base.progress import Reporter
 from vlmhost.families.reference import Reference
+from vlmhost.library.session import Turn
 from vlmhost.models import store
 from vlmhost.models.catalogue import ALIASES
-from vlmhost.session import Turn
 
 pytestmark = pytest.mark.slow
 matrix = functools.partial(pytest.param, marks=pytest.mark.matrix)

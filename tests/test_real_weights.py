@@ -9,7 +9,7 @@ from tests.support.reference import PHOTOS, SAMPLES, divergence, forced_logits, 
 from tests.support.running import CAT, COFFEE, OFFLINE, Finished, vlmhost
 from vlmhost import Session
 from vlmhost.base.defaults import PROMPT
-from vlmhost.session import Turn
+from vlmhost.library.session import Turn
 
 pytestmark = pytest.mark.slow
 matrix = functools.partial(pytest.param, marks=pytest.mark.matrix)

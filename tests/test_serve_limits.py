@@ -14,10 +14,10 @@ import pytest
 from tests.support.running import CAT, eventually, start
 from tests.test_serve import CHAT, ENDLESS, serving, user
 from tests.test_serve_routes import measure
+from vlmhost.jobs.serve.chat_request import ChatRequest
+from vlmhost.jobs.serve.errors import ApiError
+from vlmhost.jobs.serve.request import MAX_VALUES
 from vlmhost.protocol import MAX_LANES
-from vlmhost.serve.chat_request import ChatRequest
-from vlmhost.serve.errors import ApiError
-from vlmhost.serve.request import MAX_VALUES
 
 MB = 1_000_000
 
@@ -114,7 +114,7 @@ def test_requests_that_were_given_up_or_refused_are_not_kept(server):
 
 @pytest.fixture(scope="module")
 def hurried(tiny):
-    limits = "from vlmhost.serve import intake as i; i.STALL_SECONDS, i.BODY_SECONDS = 1, 2"
+    limits = "from vlmhost.jobs.serve import intake as i; i.STALL_SECONDS, i.BODY_SECONDS = 1, 2"
     program = [sys.executable, "-c", f"{limits}; from vlmhost.__main__ import main; main()"]
     with serving("--local", *tiny, start=functools.partial(start, program=program)) as server:
         yield server

@@ -11,7 +11,7 @@ import vlmhost
 from tests.support.reference import prompt_of
 from tests.support.running import CAT, COFFEE
 from vlmhost import Session
-from vlmhost.session import Turn
+from vlmhost.library.session import Turn
 
 
 def test_an_answer_streams_and_is_a_result(session):

@@ -10,9 +10,9 @@ from tests.support.families import InProcess
 from vlmhost import InputError, Session
 from vlmhost.base.options import options_of
 from vlmhost.base.settings import Generation, ModelSettings
-from vlmhost.batch.results import Results
-from vlmhost.chat.settings import SETTINGS
-from vlmhost.serve.chat_request import ChatRequest
+from vlmhost.jobs.batch.results import Results
+from vlmhost.jobs.chat.settings import SETTINGS
+from vlmhost.jobs.serve.chat_request import ChatRequest
 
 
 @pytest.mark.parametrize("command", ["ask", "chat", "batch", "serve"])

@@ -18,7 +18,7 @@ from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.families import family_of
 from vlmhost.families.checkpoint import Checkpoint
-from vlmhost.model import Retry
+from vlmhost.library.model import Retry
 from vlmhost.prompt.messages import Message
 
 THINK = {"think": True, "think_tokens": 10, "max_tokens": 6}

@@ -13,11 +13,11 @@ from tests.support.tools import LIGHT, TAGS, TEMPLATES, WEATHER
 from vlmhost.base.errors import InputError, SchemaError
 from vlmhost.constraints.calls import PlainCall, TaggedCalls
 from vlmhost.constraints.schema import Schema, vocabulary_of
+from vlmhost.jobs.serve.results import Piece, Reader
 from vlmhost.modelfile.info import ModelInfo, TextSide
 from vlmhost.modelfile.tool_calls import START, Call, Function
 from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
-from vlmhost.serve.results import Piece, Reader
 from vlmhost.stream import on_one_line, spelling_of
 
 FUNCTIONS = tuple(Function(**each["function"]) for each in (WEATHER, LIGHT))

@@ -149,7 +149,7 @@ def test_a_saved_chat_outlives_its_video(chat, clip, tmp_path):
 
 def test_the_stored_sample_opens_and_a_damaged_one_is_refused(session, tmp_path):
     from vlmhost import InputError
-    from vlmhost.chat.saved import load
+    from vlmhost.jobs.chat.saved import load
 
     sample = ROOT / "tests/stored/chat-v2-video.json"
     (attachment,) = load(sample, session.model).turns[0].attachments

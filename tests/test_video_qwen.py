@@ -20,9 +20,9 @@ from tests.support import qwen
 from tests.support.reference import prompt_of
 from tests.support.videos import panning, write_video
 from vlmhost import Session, Video
-from vlmhost.chat.saved_videos import dump, load
 from vlmhost.families.qwen3_vl import video as ours
 from vlmhost.inputs.tiles import Preprocessing
+from vlmhost.jobs.chat.saved_videos import dump, load
 
 sample_frames = partial(
     Qwen3VLVideoProcessor.sample_frames, SimpleNamespace(fps=2, min_frames=4, max_frames=768)

@@ -16,7 +16,7 @@ from tests.support.videos import write_video
 from vlmhost import InputError, Video
 from vlmhost.commands.watch import command
 from vlmhost.inputs.pictures import Picture
-from vlmhost.watch import views
+from vlmhost.jobs.watch import views
 
 QUESTION = "Is it done?"
 

@@ -22,12 +22,12 @@ from vlmhost.base.errors import (
 
 TYPE_CHECKING = False  # as in typing, whose import would slow every call to a kept model
 if TYPE_CHECKING:
-    from vlmhost.answer import Answer
     from vlmhost.inputs.videos import Video
-    from vlmhost.logprobs import TokenLogprob
-    from vlmhost.pointing.location import Location
-    from vlmhost.read.api import read_document
-    from vlmhost.session import Session
+    from vlmhost.jobs.read.api import read_document
+    from vlmhost.library.answer import Answer
+    from vlmhost.library.logprobs import TokenLogprob
+    from vlmhost.library.pointing.location import Location
+    from vlmhost.library.session import Session
 
 __all__ = [
     "Answer",
@@ -51,12 +51,12 @@ __all__ = [
 def __getattr__(name: str) -> object:
     # Importing the session brings numpy and Pillow, which `vlmhost --help` should not wait for.
     modules = {
-        "Answer": "answer",
-        "Location": "pointing.location",
-        "Session": "session",
-        "TokenLogprob": "logprobs",
+        "Answer": "library.answer",
+        "Location": "library.pointing.location",
+        "Session": "library.session",
+        "TokenLogprob": "library.logprobs",
         "Video": "inputs.videos",
-        "read_document": "read.api",
+        "read_document": "jobs.read.api",
     }
     if name in modules:
         return getattr(import_module(f"vlmhost.{modules[name]}"), name)

@@ -1,4 +1,4 @@
-from vlmhost.keep.caller import hand_over
+from vlmhost.jobs.keep.caller import hand_over
 
 
 def main() -> None:

@@ -14,9 +14,9 @@ import click
 from vlmhost import commands
 from vlmhost.base.errors import VlmhostError
 from vlmhost.commands import help_layout
-from vlmhost.keep.caller import hand_over
-from vlmhost.keep.sockets import KEEPER_COMMAND
-from vlmhost.terminal.console import say
+from vlmhost.jobs.keep.caller import hand_over
+from vlmhost.jobs.keep.sockets import KEEPER_COMMAND
+from vlmhost.jobs.terminal.console import say
 
 INTERRUPTED = 130
 STDOUT_CLOSED = 141
@@ -108,7 +108,7 @@ def run_here() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     warnings.filterwarnings("ignore", module="PIL")  # about metadata that we do without
     if len(sys.argv) == 3 and sys.argv[1] == KEEPER_COMMAND:
-        from vlmhost.keep.keeper import Keeper
+        from vlmhost.jobs.keep.keeper import Keeper
 
         Keeper(sys.argv[2], _status_of).serve()
     else:

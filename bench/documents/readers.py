@@ -10,7 +10,7 @@ from PIL import Image
 from bench.peers.contestants import output
 from vlmhost import Session, read_document
 from vlmhost.base.defaults import READING_MODEL
-from vlmhost.read.doctags import EMPTY_TABLE, FIRST_CELL
+from vlmhost.jobs.read.doctags import EMPTY_TABLE, FIRST_CELL
 
 HUB_ID = "ibm-granite/granite-docling-258M"
 PROMPT, MAX_TOKENS = "Convert this page to docling.", 1500

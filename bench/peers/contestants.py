@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from vlmhost import Session
-from vlmhost.session import Turn
+from vlmhost.library.session import Turn
 
 ROOT = Path(__file__).parents[2]
 PEERS = ROOT / "build/peers"

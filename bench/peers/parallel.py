@@ -32,7 +32,7 @@ from contestants import CAT, PEERS, ROOT, THREADS, VLMHOST, converted, output
 from PIL import Image
 
 from vlmhost.base.settings import Generation, ModelSettings
-from vlmhost.model import Model
+from vlmhost.library.model import Model
 
 PROGRAMS = PEERS / "llama/build/bin"
 SEQUENCES, TOKENS, PHOTOS, SLOTS = 8, 128, 48, 4

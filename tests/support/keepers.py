@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.running import children
-from vlmhost.keep import control
+from vlmhost.jobs.keep import control
 
 
 class Keepers:

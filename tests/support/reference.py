@@ -15,8 +15,8 @@ from transformers.models.smolvlm.image_processing_pil_smolvlm import SmolVLMImag
 from transformers.models.smolvlm.processing_smolvlm import get_image_prompt_string
 
 from vlmhost.inputs.pictures import Picture
+from vlmhost.library.session import Turn
 from vlmhost.models.catalogue import ALIASES
-from vlmhost.session import Turn
 
 NEAR_TIE = 0.05
 SAMPLES = Path(skimage.data_dir)

@@ -4,7 +4,7 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("ask")
@@ -75,9 +75,9 @@ def command(
     PROMPT is the question; without one, the picture is described. `-` as the prompt or as a picture
     reads standard input.
     """
-    from vlmhost.ask import Ask
     from vlmhost.constraints.parse import parse_constraint
     from vlmhost.inputs.page_ranges import PageRanges
+    from vlmhost.jobs.ask import Ask
 
     ask = Ask(
         prompts=prompts if prompt is None else (prompt, *prompts),

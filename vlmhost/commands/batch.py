@@ -5,7 +5,7 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("batch")
@@ -75,10 +75,10 @@ def command(
     Each page of a PDF or a TIFF is asked about alone. A folder's PDFs count only with --pages,
     which can be `all`.
     """
-    from vlmhost.batch.request import Request
-    from vlmhost.batch.run import Outputs, run_batch
-    from vlmhost.device_choice import Devices
     from vlmhost.inputs.page_ranges import PageRanges
+    from vlmhost.jobs.batch.request import Request
+    from vlmhost.jobs.batch.run import Outputs, run_batch
+    from vlmhost.library.device_choice import Devices
 
     devices = Devices(settings, all_devices, adb_servers)
     request = Request.parse(prompts, system, split, generation, choices, schema)

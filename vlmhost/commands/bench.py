@@ -7,7 +7,7 @@ from click.core import ParameterSource
 from vlmhost.base.errors import InputError
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 def _count(flags: str, default: int, least: int, text: str) -> options.Decorator:
@@ -88,9 +88,9 @@ def command(
       vlmhost bench --compare phone.json
       vlmhost bench --sustain 600
     """
-    from vlmhost.bench.measure import Workload
-    from vlmhost.bench.run import Bench
     from vlmhost.inputs.pictures import Picture
+    from vlmhost.jobs.bench.measure import Workload
+    from vlmhost.jobs.bench.run import Bench
 
     if synthetic is not None:
         if click.get_current_context().get_parameter_source("model") != ParameterSource.DEFAULT:

@@ -4,7 +4,7 @@ import click
 
 from vlmhost.base import defaults
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, write
+from vlmhost.jobs.terminal.console import Console, write
 
 
 @click.command("build")

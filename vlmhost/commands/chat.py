@@ -4,7 +4,7 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("chat")
@@ -45,8 +45,8 @@ def command(
 
     Each line is a question. `/img PATH` attaches a picture to the next one; `/help` lists the rest.
     """
-    from vlmhost.chat.run import run_chat
     from vlmhost.inputs.page_ranges import PageRanges
+    from vlmhost.jobs.chat.run import run_chat
 
     passed = run_chat(
         settings,

@@ -2,7 +2,7 @@ import click
 
 from vlmhost.base.formatting import format_size, plural
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, table, write
+from vlmhost.jobs.terminal.console import Console, table, write
 
 
 @click.command("clean")
@@ -18,7 +18,7 @@ def command(serial: str | None, ddir: str, dry_run: bool, console: Console) -> N
       vlmhost clean
     """
     from vlmhost import device
-    from vlmhost.keep import control
+    from vlmhost.jobs.keep import control
 
     phone = device.attached(serial, ddir, console)
     if not dry_run:  # a runner would hold on to the storage of the files that it has open

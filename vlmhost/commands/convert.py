@@ -5,7 +5,7 @@ import click
 from vlmhost.base.errors import InputError
 from vlmhost.base.formatting import format_size
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("convert")

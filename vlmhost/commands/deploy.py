@@ -3,7 +3,7 @@ import shlex
 import click
 
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, write
+from vlmhost.jobs.terminal.console import Console, write
 
 
 @click.command("deploy")
@@ -34,7 +34,7 @@ def command(
     """
     from vlmhost import device
     from vlmhost.base.settings import ModelSettings
-    from vlmhost.launcher import Launcher
+    from vlmhost.library.launcher import Launcher
 
     settings = ModelSettings(model, weights=weights, adapter=adapter, ddir=ddir, runner=runner)
     phone = device.attached(serial, ddir, console)

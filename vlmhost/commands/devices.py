@@ -3,7 +3,7 @@ import dataclasses
 import click
 
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, table, write, write_json
+from vlmhost.jobs.terminal.console import Console, table, write, write_json
 
 
 @click.command("devices")

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, table, write, write_json
+from vlmhost.jobs.terminal.console import Console, table, write, write_json
 
 
 @click.command("doctor")
@@ -39,13 +39,13 @@ def command(
 
     The exit status is 1 if a check failed. A warning is something that vlmhost can do without.
     """
-    from vlmhost.doctor.check import all_passed, rows_of
-    from vlmhost.doctor.checks import GpuCheck, examine
+    from vlmhost.jobs.doctor.check import all_passed, rows_of
+    from vlmhost.jobs.doctor.checks import GpuCheck, examine
 
     if report_file is None:
         checks = list(examine(serial, ddir, GpuCheck(retest, gpu, console)))
     else:
-        from vlmhost.doctor.report import write_report
+        from vlmhost.jobs.doctor.report import write_report
 
         checks = write_report(Path(report_file), serial, ddir, gpu, console)
     if as_json:

@@ -5,7 +5,7 @@ import click
 
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("eval")
@@ -66,9 +66,9 @@ def command(
     A PATH is a list as for `batch` with an `expected` column, or a folder in which each picture's
     own folder is named after its label. The same command goes on after an interruption.
     """
-    from vlmhost.batch.request import Request
-    from vlmhost.device_choice import Devices
-    from vlmhost.eval.run import Outputs, run_eval
+    from vlmhost.jobs.batch.request import Request
+    from vlmhost.jobs.eval.run import Outputs, run_eval
+    from vlmhost.library.device_choice import Devices
 
     contestants = [Devices(each, all_devices, adb_servers) for each in settings]
     request = Request.parse(prompts, system, split, generation, choices, schema)

@@ -5,7 +5,7 @@ import click
 
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("locate")
@@ -50,7 +50,7 @@ def command(
     It prints a box (left, top, right, bottom) and its centre in the picture's own pixels, or exits
     with status 1 if the thing is not found. `vlmhost models` shows which models can point.
     """
-    from vlmhost.locate import Locate
+    from vlmhost.jobs.locate import Locate
 
     locate = Locate(
         thing=thing,

@@ -4,7 +4,7 @@ from vlmhost.base import defaults
 from vlmhost.base.extras import require_extra
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("mcp")
@@ -31,6 +31,6 @@ def command(
     input and output. The tools are ask, check, locate and read. They return text, never the screen.
     """
     require_extra("mcp", "mcp", "docling_core")
-    from vlmhost.mcp.server import serve
+    from vlmhost.jobs.mcp.server import serve
 
     serve(settings, reading_model, allow_taps, console)

@@ -6,7 +6,7 @@ from vlmhost.base import defaults
 from vlmhost.base.errors import InputError
 from vlmhost.base.formatting import format_size
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, table, write, write_json
+from vlmhost.jobs.terminal.console import Console, table, write, write_json
 
 _COLUMNS = ["NAME", "GOOD FOR", "DOWNLOAD", "MEMORY", "LICENCE", "TESTED ON", "CACHED"]
 

@@ -13,10 +13,10 @@ from vlmhost.base import defaults
 from vlmhost.base.errors import InputError
 from vlmhost.base.options import Option, options_of
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
-from vlmhost.keep.arguments import VARIABLE as KEEP_VARIABLE
-from vlmhost.keep.sockets import check_supported
+from vlmhost.jobs.keep.arguments import VARIABLE as KEEP_VARIABLE
+from vlmhost.jobs.keep.sockets import check_supported
+from vlmhost.jobs.terminal.console import Console
 from vlmhost.models.catalogue import ALIASES
-from vlmhost.terminal.console import Console
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]

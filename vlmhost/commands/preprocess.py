@@ -5,7 +5,7 @@ import click
 from vlmhost.base.formatting import plural
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("preprocess")

@@ -3,7 +3,7 @@ import dataclasses
 import click
 
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, table, write, write_json
+from vlmhost.jobs.terminal.console import Console, table, write, write_json
 
 
 @click.command("ps")
@@ -16,7 +16,7 @@ def command(as_json: bool, console: Console) -> None:
       vlmhost ask --keep 300 -i cat.jpg "What is this?"
       vlmhost ps
     """
-    from vlmhost.keep import control
+    from vlmhost.jobs.keep import control
 
     found = control.running()
     if as_json:

@@ -6,7 +6,7 @@ import click
 from vlmhost.base import defaults
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("read", context_settings={"default_map": {"model": defaults.READING_MODEL}})
@@ -56,7 +56,7 @@ def command(
     if screen == (file is not None):
         raise click.UsageError("Give either a FILE or --screen.")
     from vlmhost.inputs.page_ranges import PageRanges
-    from vlmhost.read.run import Read
+    from vlmhost.jobs.read.run import Read
 
     read = Read(
         file=file,

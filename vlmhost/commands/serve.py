@@ -3,7 +3,7 @@ import click
 from vlmhost.base.extras import require_extra
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("serve")
@@ -84,11 +84,11 @@ def command(
     --split and --logprobs are the defaults for requests that do not say.
     """
     require_extra("serve", "fastapi", "prometheus_client", "uvicorn")
-    from vlmhost.device_choice import Devices
     from vlmhost.inputs import text
-    from vlmhost.serve.access import Access
-    from vlmhost.serve.asker import Defaults
-    from vlmhost.serve.server import serve
+    from vlmhost.jobs.serve.access import Access
+    from vlmhost.jobs.serve.asker import Defaults
+    from vlmhost.jobs.serve.server import serve
+    from vlmhost.library.device_choice import Devices
 
     defaults = Defaults(generation, text.system_prompt(system), split)
     access = Access(host, allowed_hosts, api_key, allowed_origins)

@@ -2,7 +2,7 @@ import click
 
 from vlmhost.base.formatting import plural
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("stop")
@@ -18,6 +18,6 @@ def command(names: tuple[str, ...], console: Console) -> None:
     A NAME is a process id, a model or a device, as `vlmhost ps` shows them. Without one, all are
     stopped. A command that is using one of them fails.
     """
-    from vlmhost.keep import control
+    from vlmhost.jobs.keep import control
 
     console.note(f"Stopped {plural(len(control.stop_named(names)), 'kept model')}.")

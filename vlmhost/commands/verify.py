@@ -5,7 +5,7 @@ import click
 from vlmhost.base.extras import require_extra
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console, write, write_json
+from vlmhost.jobs.terminal.console import Console, write, write_json
 
 
 @click.command("verify")
@@ -56,8 +56,8 @@ def command(
     require_extra("verify", "torch")
     from vlmhost.inputs import text
     from vlmhost.inputs.pictures import Picture
-    from vlmhost.verify.findings import Finding, Question
-    from vlmhost.verify.run import verify
+    from vlmhost.jobs.verify.findings import Finding, Question
+    from vlmhost.jobs.verify.run import verify
 
     def show(finding: Finding) -> None:
         if not as_json:

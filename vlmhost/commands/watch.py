@@ -4,7 +4,7 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
-from vlmhost.terminal.console import Console
+from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("watch")
@@ -66,7 +66,7 @@ def command(
     """
     from vlmhost.constraints.parse import parse_constraint
     from vlmhost.inputs.videos import videos_from_arguments
-    from vlmhost.watch.run import Watch
+    from vlmhost.jobs.watch.run import Watch
 
     videos = videos_from_arguments([video] if video else [], FrameChoice(None, start, end))
     watch = Watch(

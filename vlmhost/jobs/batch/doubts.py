@@ -1,0 +1,32 @@
+"""What is doubtful about a batch's answers, counted instead of said for each."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from vlmhost.jobs.batch.results import Record
+from vlmhost.library import doubts
+
+LABELS = {
+    doubts.CUT: "cut short",
+    doubts.CUT_THINKING: "with thoughts cut short",
+    doubts.LOOP: "in a loop",
+    doubts.EMPTY: "empty",
+    doubts.BLANK_PICTURE: "about a blank picture",
+    doubts.THINNED_VIDEO: "about a thinned video",
+}
+
+
+def flags_of(record: Record) -> list[str]:
+    """A record from before there were flags gets those that its text shows."""
+    if "error" in record or "flags" in record:
+        return list(record.get("flags", []))
+    return doubts.flags_of(record["text"], record.get("finish_reason", "stop"))
+
+
+def count(records: Iterable[Record]) -> Counter[str]:
+    return Counter(flag for record in records for flag in flags_of(record))
+
+
+def describe(counts: Counter[str]) -> str:
+    """As in "12 cut short, 1 empty"."""
+    return ", ".join(f"{n} {LABELS.get(flag, flag)}" for flag, n in counts.most_common())

@@ -1,0 +1,102 @@
+"""The results as one web page, which needs no other file."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from vlmhost.base.errors import DeviceError, InputError
+from vlmhost.base.files import saving
+from vlmhost.base.formatting import plural
+from vlmhost.base.progress import Progress, Reporter
+from vlmhost.jobs.batch import doubts
+from vlmhost.jobs.batch.results import Record, Results, check_replaceable
+from vlmhost.jobs.batch.sources import Sources
+from vlmhost.jobs.terminal.console import printable
+from vlmhost.modelfile.info import ModelInfo
+
+_THUMBNAIL = (320, 240)
+_SHOWN = ("prompt", "text", "error", "probabilities")
+
+
+@dataclass(frozen=True)
+class _Card:
+    image: str
+    thumbnail: str | None  # a JPEG in base64
+    entries: Sequence[object]
+
+
+def check_path(path: Path) -> None:
+    """Only an earlier report may be replaced."""
+    check_replaceable(path, b'<meta name="generator" content="vlmhost">', "--report")
+
+
+def shown(record: Record) -> Record:
+    """What a page says of a result."""
+    labels = [doubts.LABELS.get(flag, flag) for flag in doubts.flags_of(record)]
+    return {key: record.get(key) for key in _SHOWN} | {"flags": labels}
+
+
+def write(
+    path: Path, results: Results, model: ModelInfo, sources: Sources, reporter: Reporter
+) -> None:
+    by_image: dict[str, list[Record]] = {}
+    counts: Counter[bool] = Counter()
+    for record in results.records():
+        by_image.setdefault(record["image"], []).append(shown(record))
+        counts["error" in record] += 1
+    summary = {
+        "title": results.path.name,
+        "model": f"{model.name} ({model.weights})",
+        "pictures": len(by_image),
+        "answers": counts[False],
+        "errors": counts[True],
+        "flagged": doubts.describe(doubts.count(results.records())),
+    }
+    write_page(path, "batch/html_report.html", summary, by_image, sources, reporter)
+
+
+def write_page(
+    path: Path,
+    template: str,
+    values: Mapping[str, object],
+    by_image: Mapping[str, Sequence[object]],
+    sources: Sources,
+    reporter: Reporter,
+) -> None:
+    """A page with a card for each picture. The template extends page.html."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("vlmhost", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters.update(plural=plural)
+    with reporter.task(f"Writing {path}") as progress, saving(path) as partial:
+        cards = _cards(by_image, sources, progress)
+        page = environment.get_template(template).stream(values, cards=cards)
+        page.dump(str(partial), encoding="utf-8")
+
+
+def _cards(
+    by_image: Mapping[str, Sequence[object]], sources: Sources, progress: Progress
+) -> Iterator[_Card]:
+    for done, image in enumerate(sorted(by_image), 1):
+        yield _Card(image, _thumbnail(image, sources), by_image[image])
+        progress(done, len(by_image))
+
+
+def _thumbnail(name: str, sources: Sources) -> str | None:
+    try:
+        image = sources.read(name).decode()
+    except (InputError, DeviceError):
+        return None
+    image.thumbnail(_THUMBNAIL)
+    data = io.BytesIO()
+    image.save(data, "JPEG", quality=75)
+    return base64.b64encode(data.getvalue()).decode()

@@ -1,0 +1,85 @@
+"""From the command line's paths to what is to be asked about each picture."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlmhost.base import defaults
+from vlmhost.base.errors import InputError
+from vlmhost.base.progress import Reporter
+from vlmhost.inputs import text
+from vlmhost.jobs.batch import lists
+from vlmhost.jobs.batch.lists import Columns
+from vlmhost.jobs.batch.sources import Sources, identity, is_on_device, locate
+
+_LIKE_PROMPT = re.compile("prompt|question", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    image: str
+    # With each prompt, the other columns of each row that asks it.
+    prompts: dict[str, list[Columns]]
+    # If set, it goes into the records, and an answer with another stamp is not kept.
+    stamp: str | None = None
+
+
+def is_list(argument: str) -> bool:
+    return argument.lower().endswith(lists.SUFFIXES) and not is_on_device(argument)
+
+
+def count_questions(jobs: Sequence[Job]) -> int:
+    return sum(len(job.prompts) for job in jobs)
+
+
+def gather(
+    arguments: Sequence[str],
+    prompts: Sequence[str],
+    outputs: Sequence[Path],
+    sources: Sources,
+    reporter: Reporter,
+    *,
+    by_page: bool = False,
+) -> list[Job]:
+    """One job a picture, or a page, in the order of first mention. Nothing is asked twice."""
+    written = {identity(str(path)) for path in outputs}  # `*` matches these on a second run
+    jobs: dict[str, Job] = {}
+    for argument in dict.fromkeys(arguments):
+        if identity(argument) in written:
+            continue
+        if is_list(argument):
+            questions = _listed(Path(argument), bool(prompts), reporter)
+        else:
+            questions = ((image, "", {}) for image in sources.find(argument))
+        if by_page:
+            questions = (
+                (page, prompt, columns)
+                for image, prompt, columns in questions
+                for page in sources.pages_of(image)
+            )
+        for image, prompt, columns in questions:
+            job = jobs.setdefault(identity(image), Job(image, {}))
+            for each in [prompt] if prompt else prompts or [defaults.PROMPT]:
+                rows = job.prompts.setdefault(each, [])
+                if columns:
+                    rows.append(columns)
+    if not jobs:
+        raise InputError("There is nothing to ask about. Name pictures, folders or a list.")
+    return list(jobs.values())
+
+
+def _listed(path: Path, has_prompt: bool, reporter: Reporter) -> Iterator[tuple[str, str, Columns]]:
+    """Each row's picture, its own prompt, which may be empty, and its other columns."""
+    warned = False
+    for row in lists.read(path, reporter):
+        if row.unread and not has_prompt:
+            raise InputError(
+                f"Cannot use {path}: line {row.line} has {', '.join(row.unread[:10])} but no "
+                "prompt. Give --prompt, or name the column with the questions prompt."
+            )
+        if not warned and (name := next(filter(_LIKE_PROMPT.search, row.unread), None)):
+            reporter.warn(f"The column {name} of {path} is not asked. To ask it, name it prompt.")
+            warned = True
+        prompt = text.checked(row.prompt, f"The prompt on line {row.line} of {path}")
+        yield locate(row.image, path.parent), prompt, row.columns

@@ -1,0 +1,157 @@
+"""The questions of an evaluation, each with its right answer."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vlmhost.base.errors import InputError
+from vlmhost.base.formatting import plural
+from vlmhost.base.progress import Reporter
+from vlmhost.constraints.choices import Choices
+from vlmhost.constraints.parse import Constraint, parse_constraint
+from vlmhost.constraints.schema import Schema
+from vlmhost.jobs.batch.jobs import Job, gather, is_list
+from vlmhost.jobs.batch.lists import Columns, find_column
+from vlmhost.jobs.batch.request import Request
+from vlmhost.jobs.batch.sources import Sources, identity
+from vlmhost.jobs.eval.compare import cell_value, normalised
+
+_EXPECTED = ("expected", "expectedanswer", "groundtruth", "label", "answer")
+_FOLDER_PROMPT = "What is this?"
+
+
+@dataclass(frozen=True)
+class Case:
+    image: str
+    prompt: str
+    expected: Any  # a choice or a text, or with a schema a JSON value
+
+
+@dataclass(frozen=True)
+class Dataset:
+    cases: list[Case]
+    jobs: list[Job]
+    request: Request  # with the prompt and the choices that folders imply
+
+
+def load(paths: Sequence[str], request: Request, sources: Sources, reporter: Reporter) -> Dataset:
+    from_lists = any(map(is_list, paths))
+    if from_lists and not all(map(is_list, paths)):
+        raise InputError("Give either lists or folders named after their labels, not both.")
+    if not (from_lists or request.prompts):
+        request = dataclasses.replace(request, prompts=[_FOLDER_PROMPT])
+    jobs = gather(paths, request.prompts, [], sources, reporter)
+    if not from_lists:
+        jobs = [_labelled_by_folder(job) for job in jobs]
+        if request.constraint is None:
+            choices = parse_constraint(_labels(jobs), None, request.generation.stop)
+            request = dataclasses.replace(request, constraint=choices)
+
+    reader = _ExpectedReader(request.constraint)
+    cases, asked, unlabelled = [], [], 0
+    for job in jobs:
+        prompts = {}
+        for prompt, rows in job.prompts.items():
+            if (expected := reader.read(job.image, rows)) is None:
+                unlabelled += 1
+            else:
+                cases.append(Case(job.image, prompt, expected))
+                prompts[prompt] = rows
+        if prompts:
+            asked.append(dataclasses.replace(job, prompts=prompts))
+    if not cases:
+        raise InputError("No row has a right answer. Put them in a column named expected.")
+    if unlabelled:
+        reporter.warn(f"Leaving out {plural(unlabelled, 'question')} with no expected answer.")
+    return Dataset(cases, asked, request)
+
+
+def _folder_name(job: Job) -> str:
+    return Path(identity(job.image)).parent.name
+
+
+def _labelled_by_folder(job: Job) -> Job:
+    rows = [{"expected": _folder_name(job)}]
+    return dataclasses.replace(job, prompts=dict.fromkeys(job.prompts, rows))
+
+
+def _labels(jobs: Sequence[Job]) -> list[str]:
+    labels = sorted(set(map(_folder_name, jobs)))
+    if len(labels) < 2:
+        raise InputError(
+            f"All the pictures are in a folder named {labels[0]}, so there is only one label. Sort "
+            "them into a folder for each, give --choices, or give a list with an expected column."
+        )
+    return labels
+
+
+class _ExpectedReader:
+    def __init__(self, constraint: Constraint) -> None:
+        self._constraint = constraint
+        names = constraint.names if isinstance(constraint, Choices) else ()
+        self._choices = {normalised(name): name for name in names} | {name: name for name in names}
+
+    def read(self, image: str, rows: Sequence[Columns]) -> Any:
+        """The right answer to one question, by all the rows that ask it. None if none gives it."""
+        values = [value for row in rows if (value := self._of_row(image, row)) is not None]
+        if any(value != values[0] for value in values):
+            raise InputError(f"The same question about {image} has two expected answers. Keep one.")
+        return values[0] if values else None
+
+    def _of_row(self, image: str, row: Columns) -> Any:
+        if isinstance(self._constraint, Schema):
+            return self._json(image, row, self._constraint)
+        column = find_column(row, _EXPECTED)
+        if column is None or (value := row[column]) in (None, ""):
+            return None
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        if not self._choices:
+            return text
+        if choice := self._choices.get(text) or self._choices.get(normalised(text)):
+            return choice
+        raise InputError(
+            f"The expected answer for {image} is {text[:100]}, which is not among the choices. "
+            "Correct it, or add it to --choices."
+        )
+
+    @staticmethod
+    def _json(image: str, row: Columns, schema: Schema) -> Any:
+        """From the expected column, or else from columns named after the schema's fields."""
+        fields = schema.document.get("properties", {})
+        column = find_column((name for name in row if name not in fields), _EXPECTED)
+        if column is None:
+            named = {name: name if name in row else find_column(row, [name]) for name in fields}
+            given = {name: row[key] for name, key in named.items() if key and row[key] != ""}
+            for name, cell in given.items():
+                _check_cell(image, name, cell, fields[name])
+            return given or None
+        value = row[column]
+        if isinstance(value, str):
+            try:
+                value = json.loads(value)
+            except (ValueError, RecursionError):
+                value = value or None  # a string without its quotes
+        if value in (None, {}):
+            return None
+        if fields and not isinstance(value, dict):
+            raise InputError(
+                f"The expected answer for {image} is not a JSON object. Write it as one, or give "
+                "each of the schema's fields a column of its name."
+            )
+        return value
+
+
+def _check_cell(image: str, name: str, cell: object, field: object) -> None:
+    """A number written as 12,50 or $12 would never match, and would count against the model."""
+    kind = field.get("type") if isinstance(field, dict) else None
+    if not isinstance(cell, str) or kind not in ("number", "integer", "boolean"):
+        return
+    kinds, example = ((bool,), "true or false") if kind == "boolean" else ((int, float), "1234.5")
+    if type(cell_value(cell)) not in kinds:
+        raise InputError(
+            f"The expected {name} for {image} is {cell[:100]}, which is no {kind}. "
+            f"Write it like {example}."
+        )

@@ -1,0 +1,148 @@
+"""What the tools do. Each takes a new screenshot, and none returns its pixels."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from vlmhost.base import defaults
+from vlmhost.base.errors import DeviceError, InputError
+from vlmhost.base.options import options_of
+from vlmhost.base.settings import Generation, ModelSettings
+from vlmhost.constraints.choices import Choices
+from vlmhost.device import attached
+from vlmhost.inputs import text
+from vlmhost.inputs.page_ranges import ALL_PAGES
+from vlmhost.jobs.mcp.worker import Worker
+from vlmhost.jobs.read.document import Document
+from vlmhost.jobs.read.reader import Reader, Scan
+from vlmhost.library.answer import Answer
+from vlmhost.library.model import Model, Retry
+from vlmhost.library.pointing.location import Location
+from vlmhost.library.session import Session
+
+# A runner can die unnoticed between two calls, as when the phone was unplugged for a while.
+_RETRY = Retry(attempts=2, device_wait=0)
+
+
+@dataclass
+class Said:
+    text: str
+    flags: list[str]
+
+
+@dataclass
+class Checked:
+    answer: str
+    probabilities: dict[str, float]
+
+
+@dataclass
+class Located:
+    found: bool
+    box: tuple[int, int, int, int] | None
+    centre: tuple[int, int] | None
+    width: int
+    height: int
+
+    @classmethod
+    def of(cls, location: Location) -> "Located":
+        return cls(bool(location), location.box, location.centre, *location.image.size)
+
+
+class _CancellableModel(Model):
+    """Locating and reading keep their answers to themselves, so they are caught here."""
+
+    worker: Worker
+
+    def complete(self, *arguments: Any, **options: Any) -> Answer:
+        self.worker.call.stop_if_cancelled()
+        return self.worker.call.watch(super().complete(*arguments, **options))
+
+
+class Screen:
+    """Nothing is loaded until a tool needs it, so the server can start before a phone is there."""
+
+    def __init__(self, settings: ModelSettings, reading_model: str, worker: Worker) -> None:
+        self._settings = settings
+        of_the_model: dict[str, Any] = {
+            each.name: each.default
+            for each in options_of(settings)
+            if each.affects_answers and each.name != "precision"
+        }
+        of_the_model["model"] = reading_model
+        self._reading = dataclasses.replace(settings, **of_the_model)
+        self._worker = worker
+        self._loaded: Model | None = None
+
+    def ask(self, question: str, split: bool, max_tokens: int) -> Said:
+        answer = self._answer(question, split, Generation(max_tokens), None)
+        return Said(answer.text, answer.flags)
+
+    def check(self, question: str, choices: Sequence[str], split: bool) -> Checked:
+        answer = self._answer(question, split, Generation(), Choices(tuple(choices)))
+        shares = answer.probabilities or {}
+        return Checked(answer.text, {name: round(share, 3) for name, share in shares.items()})
+
+    def locate(self, thing: str, split: bool) -> Located:
+        return Located.of(Session(self._model(self._settings)).locate(thing, split=split))
+
+    def tap(self, thing: str, split: bool) -> Located:
+        session = Session(self._model(self._settings))
+        location = session.locate(thing, split=split)
+        self._worker.call.stop_if_cancelled()
+        session.tap(location)
+        return Located.of(location)
+
+    def read(self) -> Said:
+        model = self._model(self._reading)
+        reader = Reader(model, Generation(defaults.READING_TOKENS), self._worker)
+        model.start()
+        scan = Scan.open(model.pictures.screen(), ALL_PAGES)
+        try:
+            (page,) = reader.pages(scan)
+        finally:
+            reader.finish()  # a screen is not resumed, and its text is not to stay in the cache
+        return Said(Document(scan.name, [page]).markdown, list(page.flags))
+
+    def close(self) -> None:
+        if self._loaded is not None:
+            self._loaded.close()
+            self._loaded = None
+
+    def _answer(
+        self, question: str, split: bool, generation: Generation, choices: Choices | None
+    ) -> Answer:
+        if not text.checked(question).strip():
+            raise InputError("The question is empty. Say what you want to know about the screen.")
+        model = self._model(self._settings)
+        model.info.for_pictures()
+        model.start()  # a first start takes minutes, by when a screenshot would be stale
+        screen = model.pictures.attach(model.pictures.screenshot(), split=split)
+        if screen.tiling.is_blank:  # the model would make something up
+            raise InputError(
+                "The screen is blank: it is off or still loading, or an app hides its content. "
+                "Wake the phone or wait, and try again."
+            )
+        return Session(model).send(question, [screen], generation, choices, split=split)
+
+    def _model(self, settings: ModelSettings) -> Model:
+        """One is loaded at a time, since a phone has little memory."""
+        if self._loaded and not (self._loaded.settings == settings and _has_phone(self._loaded)):
+            self.close()
+        if self._loaded is None:
+            worker = self._worker
+            device = None if settings.local else attached(settings.serial, settings.ddir, worker)
+            model = _CancellableModel(settings, worker, device, _RETRY)
+            model.worker = worker
+            model.pictures.link.probe()  # before any download
+            self._loaded = model
+        return self._loaded
+
+
+def _has_phone(model: Model) -> bool:
+    try:
+        model.pictures.link.probe()
+    except DeviceError:
+        return False
+    return True

@@ -1,0 +1,104 @@
+"""`vlmhost read`, from its argument to its output."""
+
+import os
+import sys
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from vlmhost.base.errors import InputError
+from vlmhost.base.files import check_writable, saving
+from vlmhost.base.formatting import plural
+from vlmhost.base.settings import Generation, ModelSettings
+from vlmhost.inputs.page_ranges import PageRanges
+from vlmhost.inputs.pictures import ON_DEVICE, from_arguments, has_picture_name, measure
+from vlmhost.jobs.keep.holder import open_model
+from vlmhost.jobs.read.api import RETRY
+from vlmhost.jobs.read.document import Document, Page, require_docling
+from vlmhost.jobs.read.reader import Reader, Scan
+from vlmhost.jobs.terminal.console import Console, json_line, write
+
+_FORMATS: dict[str, Callable[[Document], str]] = {
+    "markdown": lambda document: document.markdown,
+    "html": lambda document: document.html,
+    "json": lambda document: json_line(document.to_dict()).rstrip(),
+    "doctags": lambda document: document.doctags,
+}
+_SUFFIXES = {".html": "html", ".htm": "html", ".json": "json", ".doctags": "doctags"}
+_PAGE_BY_PAGE = {"markdown": "\n", "doctags": ""}  # with what goes between two pages
+
+
+@dataclass(frozen=True, kw_only=True)
+class Read:
+    file: str | None  # None is the device's screen
+    pages: PageRanges
+    format: str | None  # None goes by the name of `out`
+    out: Path | None
+    generation: Generation
+
+    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
+        """Whether every page was read whole."""
+        format = self.format or _SUFFIXES.get(
+            self.out.suffix.lower() if self.out else "", "markdown"
+        )
+        if format != "doctags":
+            require_docling()
+        self._check_out()
+        scan = None
+        if self.file is not None and not self.file.startswith(ON_DEVICE):
+            scan = Scan.open(from_arguments([self.file])[0], self.pages)  # before any download
+
+        with open_model(settings, console, keep, RETRY) as model:
+            reader = Reader(model, self.generation, console)
+            if scan is None:
+                loader = model.pictures
+                source = loader.fetched(self.file) if self.file else loader.screen()
+                scan = Scan.open(measure(source)[0], self.pages)
+            model.start()
+            streams = self.out is None and format in _PAGE_BY_PAGE
+            pages: list[Page] = []
+            between = ""
+            with closing(_with_progress(reader, scan, console, streams)) as read:
+                for page in read:
+                    pages.append(page)
+                    if streams and (text := _FORMATS[format](Document(scan.name, [page]))):
+                        write(f"{between}{text}\n")
+                        between = _PAGE_BY_PAGE[format]
+                    if page.problem:
+                        console.warn(page.problem)
+
+        document = Document(scan.name, pages)
+        if self.out:
+            with saving(self.out) as partial:
+                partial.write_text(f"{_FORMATS[format](document)}\n", "utf-8", "backslashreplace")
+            console.note(f"Wrote {plural(len(pages), 'page')} to {self.out}.")
+        elif not streams:
+            write(f"{_FORMATS[format](document)}\n")
+        reader.finish()
+        return document.is_complete
+
+    def _check_out(self) -> None:
+        if self.out is None:
+            return
+        check_writable(self.out)
+        is_input = self.file and os.path.realpath(self.out) == os.path.realpath(self.file)
+        if is_input or has_picture_name(self.out.name):
+            raise InputError(f"--out gets text, so it cannot be {self.out}. Name a .md file.")
+
+
+def _with_progress(
+    reader: Reader, scan: Scan, console: Console, streams: bool
+) -> Generator[Page, None, None]:
+    """A bar would be drawn over pages that are printed, and a log has none. Those get lines."""
+    count = len(scan.numbers)
+    if sys.stderr.isatty() and not (streams and sys.stdout.isatty()):
+        with console.task(f"Reading {plural(count, 'page')}", counted=True) as progress:
+            yield from reader.pages(scan, progress)
+        return
+
+    def say(done: int, total: int) -> None:
+        if done < total:
+            console.note(f"[Reading page {scan.numbers[done]}, {done + 1} of {total}]")
+
+    yield from reader.pages(scan, say)

@@ -1,0 +1,195 @@
+"""From a request to the model's answers."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain
+
+from vlmhost.base.progress import Reporter
+from vlmhost.base.settings import Generation
+from vlmhost.constraints.calls import PlainCall, TaggedCalls
+from vlmhost.constraints.schema import Schema
+from vlmhost.inputs import text
+from vlmhost.inputs.attachment import Attachment, Source
+from vlmhost.inputs.tiles import Tiling
+from vlmhost.jobs.serve.affinity import conversation_affinity
+from vlmhost.jobs.serve.chat_request import ChatRequest
+from vlmhost.jobs.serve.content import ChatMessage, ImageUrl, VideoUrl
+from vlmhost.jobs.serve.errors import ApiError
+from vlmhost.jobs.serve.results import Reader
+from vlmhost.jobs.serve.scheduler import Begin
+from vlmhost.jobs.serve.text_request import TextRequest
+from vlmhost.library.answer import Answer
+from vlmhost.library.device_pool import NO_AFFINITY, Affinity
+from vlmhost.library.model import Model
+from vlmhost.modelfile.tool_calls import Function
+from vlmhost.prompt.messages import Message
+
+_TILED_PICTURES = 8  # kept, because a follow-up sends all its pictures again
+_MAX_LOGPROBS = 200_000  # in one reply, where each takes some 600 bytes of memory
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """For requests that do not say."""
+
+    generation: Generation
+    system: str | None
+    split: bool
+
+
+@dataclass(frozen=True)
+class Question:
+    """One of the answers that a request asks for. The slow work is left to `begin`."""
+
+    begin: Begin
+    reader: Callable[[], Reader]  # once it has begun
+    repeats_prompt: bool  # of the one before
+    affinity: Affinity = NO_AFFINITY
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    messages: list[Message]
+    begun: Sequence[int]
+    schema: Schema | None
+    calls: PlainCall | TaggedCalls | None
+
+
+class Asker:
+    def __init__(self, model: Model, defaults: Defaults, reporter: Reporter) -> None:
+        self.model = model
+        self._defaults = defaults
+        self._reporter = reporter
+        self._has_warned_of_tools = False
+        # A decoded picture can take hundreds of megabytes. A lock would not do, since malloc keeps
+        # what a thread has freed for that thread.
+        self._preparer = ThreadPoolExecutor(1)
+        self._tilings: dict[tuple[bytes, bool], Tiling] = {}  # the least recently used first
+
+    def chat(self, request: ChatRequest) -> list[Question]:
+        prepare = cache(partial(self._prepare, request))
+
+        def begin(number: int, model: Model) -> Answer:
+            ready = self._preparer.submit(prepare).result()
+            calls = ready.calls.schema if isinstance(ready.calls, PlainCall) else ready.calls
+            generation = request.generation(self._defaults.generation, number, may_call=bool(calls))
+            self._check_logprobs(generation, request.n or 1)
+            constraint = calls or ready.schema
+            return model.complete(ready.messages, generation, constraint, begun=ready.begun)
+
+        def reader() -> Reader:
+            return Reader(prepare().calls, prepare().schema)
+
+        first = conversation_affinity(request.messages)
+        further = Affinity(first.key, [first.key])
+        return [
+            Question(partial(begin, each), reader, each > 0, further if each else first)
+            for each in range(request.n or 1)
+        ]
+
+    def continuation(self, request: TextRequest) -> list[Question]:
+        defaults = dataclasses.replace(self._defaults.generation, think=False)
+
+        def begin(prompt: str, number: int, model: Model) -> Answer:
+            generation = request.generation(defaults, number)
+            self._check_logprobs(generation, len(request.prompt) * (request.n or 1))
+            return model.continue_text(prompt, generation)
+
+        return [
+            Question(
+                partial(begin, prompt, number),
+                partial(Reader, echo=prompt if request.echo else ""),
+                number > 0,
+            )
+            for prompt in request.prompt
+            for number in range(request.n or 1)
+        ]
+
+    def _check_logprobs(self, generation: Generation, answers: int) -> None:
+        tokens = answers * min(generation.max_tokens, self.model.context)
+        if generation.logprobs is not None and tokens * (1 + generation.logprobs) > _MAX_LOGPROBS:
+            cause = (
+                f"The reply could have over {_MAX_LOGPROBS:,} logprobs. "
+                "Ask for fewer answers, tokens or alternatives."
+            )
+            raise ApiError(400, cause, param="logprobs")
+
+    def _prepare(self, request: ChatRequest) -> _Prepared:
+        schema = None if request.must_call else request.answer_schema()
+        sent, words = request.conversation()
+        begun = self.model.prompts.encode_begun_answer(words) if words else ()
+        messages = self._messages(sent)
+        functions = self._functions(request)
+        messages[-1] = dataclasses.replace(messages[-1], functions=functions)
+        calls: PlainCall | TaggedCalls | None = None
+        if functions and (syntax := self.model.prompts.call_syntax):
+            calls = TaggedCalls(
+                functions,
+                syntax,
+                is_required=request.must_call,
+                parallel=request.parallel_tool_calls is not False and not request.names_one,
+                instead=schema,
+            )
+        elif functions:
+            calls = PlainCall(functions)
+        return _Prepared(messages, begun, schema, calls)
+
+    def _functions(self, request: ChatRequest) -> tuple[Function, ...]:
+        if not request.tools or request.must_call or self.model.prompts.call_syntax:
+            return request.functions()
+        if not self._has_warned_of_tools:
+            self._has_warned_of_tools = True
+            self._reporter.warn(
+                f"{self.model.info.name} cannot choose to call tools, so requests that offer some "
+                "get an ordinary answer. A model such as qwen3-vl-2b can."
+            )
+        return ()
+
+    def _messages(self, sent: Sequence[ChatMessage]) -> list[Message]:
+        texts = "".join(message.text for message in sent)
+        urls = (url for message in sent for url in message.urls)
+        admitted = self.model.pictures.admit(chain.from_iterable(map(self._sources, urls)), texts)
+        videos = (each.tiling for each in admitted if isinstance(each, Attachment))
+
+        def prepared(part: str | ImageUrl | VideoUrl) -> str | Tiling:
+            if isinstance(part, VideoUrl):
+                return next(videos)
+            return part if isinstance(part, str) else self._tiling(part)
+
+        messages = []
+        for message in sent:
+            role = "system" if message.role == "developer" else message.role
+            calls = tuple(each.call() for each in message.tool_calls or ())
+            messages.append(Message(role, tuple(map(prepared, message.parts)) or ("",), calls))
+        if (last := messages[-1]).role == "user":
+            default = self.model.preset.prompt
+            asked = text.question(last.text, has_pictures=bool(last.pictures), default=default)
+            if asked != last.text:
+                messages[-1] = Message.of(last.role, asked, last.pictures)
+        if self._defaults.system and messages[0].role != "system":
+            messages.insert(0, Message.of("system", self._defaults.system))
+        return messages
+
+    def _tiling(self, image: ImageUrl) -> Tiling:
+        key = hashlib.sha256(image.url.encode()).digest(), self._is_split(image)
+        self._tilings[key] = self._tilings.pop(key) if key in self._tilings else self._tile(image)
+        if len(self._tilings) > _TILED_PICTURES:
+            del self._tilings[next(iter(self._tilings))]
+        return self._tilings[key]
+
+    def _sources(self, url: ImageUrl | VideoUrl) -> list[tuple[Source, bool]]:
+        if isinstance(url, VideoUrl):
+            return [(url.video(), False)]
+        return [(page, self._is_split(url)) for page in self.model.pictures.pages(url.picture())]
+
+    def _tile(self, image: ImageUrl) -> Tiling:
+        loader, split = self.model.pictures, self._is_split(image)
+        pages = loader.pages(image.picture())
+        return Tiling.of_parts(loader.attach(page, split=split).tiling for page in pages)
+
+    def _is_split(self, image: ImageUrl) -> bool:
+        return self._defaults.split if image.detail in (None, "auto") else image.detail != "low"

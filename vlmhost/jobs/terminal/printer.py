@@ -1,0 +1,105 @@
+"""Prints an answer as it comes, for `ask` and `chat`."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from vlmhost.base.formatting import plural
+from vlmhost.jobs.terminal.console import Console, write, write_json
+from vlmhost.library import doubts
+from vlmhost.library.answer import Answer
+from vlmhost.library.session import Session
+
+
+class AnswerPrinter:
+    def __init__(self, session: Session, console: Console, *, as_json: bool) -> None:
+        self._session = session
+        self._console = console
+        self._as_json = as_json
+
+    def show(self, answer: Answer, max_tokens: int) -> bool:
+        """Ctrl-C cancels the answer. Returns whether it came, if only after the last token."""
+        forgotten = self._session.forgotten
+        with _cancelling(answer) as interruptions:
+            if self._as_json:
+                write_json(answer.to_dict())
+            else:
+                _stream(answer)
+        if dropped := self._session.forgotten - forgotten:
+            self._console.warn(
+                f"The context is full: dropped {plural(dropped, 'turn')} from the start."
+            )
+        if answer.finish_reason != "cancelled":
+            self._comment(answer, max_tokens)
+        return bool(interruptions)
+
+    def _comment(self, answer: Answer, max_tokens: int) -> None:
+        console = self._console
+        for sentence in describe_flags(answer, max_tokens):
+            console.warn(sentence)
+        if answer.thinking is not None:
+            console.detail(answer.thinking)
+            console.note(f"[thought for {plural(answer.thinking_tokens, 'token')}]")
+        first, rate = answer.timings.ttft_ms / 1000, answer.timings.decode_tok_s
+        if answer.probabilities:
+            console.note(
+                f"[{answer.probabilities[answer.text]:.0%} among the choices, {first:.2f}s]"
+            )
+        else:
+            console.note(f"[{len(answer.token_ids)} tokens, TTFT {first:.2f}s, {rate:.1f} tok/s]")
+
+
+def _stream(answer: Answer) -> None:
+    """The line is ended also when the answer fails."""
+    printed = False
+    try:
+        for piece in answer:
+            write(piece)
+            printed = True
+        printed |= answer.finish_reason != "cancelled"
+    finally:
+        if printed:
+            write("\n")
+
+
+def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
+    sentences = {
+        doubts.CUT: why_cut(answer, max_tokens),
+        doubts.CUT_THINKING: (
+            f"The model had to answer after {plural(answer.thinking_tokens, 'token')} of thinking. "
+            "Raise --think-tokens, and if need be --context."
+        ),
+        doubts.LOOP: "The answer repeats itself in a loop. Try --repetition-penalty 1.2.",
+        doubts.EMPTY: "The answer is empty.",
+        doubts.BLANK_PICTURE: "The picture is blank (one flat colour), so the answer is a guess.",
+        doubts.THINNED_VIDEO: "Frames of the video were left out, to fit the context. "
+        "Raise --context, or choose a part with --from and --to.",
+    }
+    return [sentences[flag] for flag in answer.flags]
+
+
+def why_cut(answer: Answer, max_tokens: int) -> str:
+    if len(answer.token_ids) == max_tokens:
+        return f"The answer was cut at --max-tokens {max_tokens}."
+    return "The answer was cut at the end of the context."
+
+
+@contextmanager
+def _cancelling(answer: Answer) -> Iterator[list[int]]:
+    """The first Ctrl-C cancels the answer and keeps the runner. A second one ends both."""
+    interruptions: list[int] = []
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is signal.SIG_IGN:
+        yield interruptions
+        return
+
+    def cancel(number: int, _: object) -> None:
+        interruptions.append(number)
+        answer.cancel()
+        signal.signal(signal.SIGINT, previous)
+
+    signal.signal(signal.SIGINT, cancel)
+    try:
+        yield interruptions
+    finally:
+        signal.signal(signal.SIGINT, previous)

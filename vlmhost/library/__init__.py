@@ -1,0 +1,1 @@
+"""Sessions, models and answers: what the commands and Python callers ask through."""

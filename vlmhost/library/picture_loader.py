@@ -1,0 +1,130 @@
+"""Gets pictures and videos ready for one model: from a file, memory or a device, to tiles."""
+
+import dataclasses
+import os
+import time
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from vlmhost.base.progress import Reporter
+from vlmhost.device import Device
+from vlmhost.inputs.attachment import Attachment, Source
+from vlmhost.inputs.excerpt import Excerpt
+from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
+from vlmhost.inputs.pages import dropped_pages, pages_of
+from vlmhost.inputs.pictures import ON_DEVICE, Picture, PictureSource, as_picture, measure
+from vlmhost.inputs.videos import Clip, Video, animation_notice
+from vlmhost.library.tiler import Tiler
+from vlmhost.library.video_loader import VideoLoader
+from vlmhost.modelfile.info import ModelInfo
+from vlmhost.prompt.context import ContextWindow
+
+if TYPE_CHECKING:
+    from vlmhost.adb.shell import Link
+
+
+class PictureLoader:
+    def __init__(
+        self, info: ModelInfo, window: ContextWindow, device: Device, reporter: Reporter
+    ) -> None:
+        self._info = info
+        self._window = window
+        self._device = device
+        self._reporter = reporter
+        self._tiler = Tiler(info, window.size, reporter)
+        self._videos = VideoLoader(info, window, reporter)
+
+    def attach(
+        self, source: Source | Clip, *, split: bool = False, whole: bool = False
+    ) -> Attachment:
+        """Decode and tile a picture ahead of its question. Any thread may call this."""
+        if isinstance(source, Attachment):
+            return source
+        self._info.for_pictures()
+        if isinstance(source, Video | Clip):
+            return self._attach_video(source, self._window.room_beside(""))
+        began = time.perf_counter()
+        picture = as_picture(self.fetched(source))
+        if warning := dropped_pages(picture):
+            self._reporter.warn(warning)
+        if notice := animation_notice(picture):
+            self._reporter.note(notice)
+        tiling = self._tiler.tile(picture.name, picture.decode(), split, whole=whole)
+        return Attachment(picture, split, tiling, (time.perf_counter() - began) * 1000)
+
+    def pages(self, source: Source, chosen: PageRanges = ALL_PAGES) -> Sequence[Source]:
+        """What to attach for a document: its pages, none drawn yet. A picture is its only page."""
+        if isinstance(source, Attachment | Video):
+            return [source]
+        return pages_of(measure(self.fetched(source))[0], chosen)
+
+    def admit(self, pictures: Iterable[tuple[Source, bool]], text: str = "") -> list[Source]:
+        """Refuse pictures that fill the context, from their headers, before any is decoded.
+
+        Each comes with whether it is split. The result is what to attach in their place.
+        Videos share the room that the pictures and the `text` leave, and come back attached.
+        """
+        admitted: list[Source] = []
+        videos: dict[int, Video | Attachment] = {}
+        tokens = 0
+        for source, split in pictures:
+            if isinstance(source, Video) or (isinstance(source, Attachment) and source.is_video):
+                videos[len(admitted)] = source
+            elif isinstance(source, Attachment):
+                tokens += source.tiling.tokens
+            else:
+                source, size = measure(self.fetched(source))
+                tokens += self._tiler.tokens(size, split)
+            self._window.check_pictures(tokens, split=split, paged=isinstance(source, Excerpt))
+            admitted.append(source)
+        room = self._window.room_beside(text) - tokens if videos else 0
+        for done, (index, video) in enumerate(videos.items()):
+            admitted[index] = attached = self._attach_video(video, room // (len(videos) - done))
+            room -= self._window.tokens_of(attached.tiling)
+        return admitted
+
+    def screen(self) -> Picture:
+        """What the device shows now."""
+        from vlmhost.adb import pictures
+
+        picture = self.screenshot()
+        if pictures.is_black(picture):
+            self._reporter.warn("The screen is all black: it is off, or an app hides its content.")
+        return picture
+
+    def screenshot(self) -> Picture:
+        """`screen`, without a warning."""
+        from vlmhost.adb import pictures
+
+        return pictures.screen(self.link)
+
+    def reachable(self, video: Video) -> Video:
+        """One on the device is opened there."""
+        if not video.is_on_device:
+            return video
+        from vlmhost.adb import pictures
+
+        file = pictures.open_file(self.link, video.name.removeprefix(ON_DEVICE))
+        return dataclasses.replace(video, source=file)
+
+    def fetched(self, source: PictureSource) -> PictureSource:
+        if not (isinstance(source, str) and source.startswith(ON_DEVICE)):
+            return source
+        from vlmhost.adb import pictures
+
+        return pictures.file(self.link, source.removeprefix(ON_DEVICE))
+
+    def _attach_video(self, source: Video | Clip | Attachment, room: int) -> Attachment:
+        reached = self.reachable(source) if isinstance(source, Video) else source
+        return self._videos.attach(reached, room)
+
+    @cached_property
+    def link(self) -> "Link":
+        """Pictures come from a device even when this computer answers."""
+        from vlmhost.adb import server
+        from vlmhost.adb.device import AdbDevice
+
+        if isinstance(self._device, AdbDevice):
+            return self._device.link
+        return server.select(os.environ.get("ANDROID_SERIAL"))

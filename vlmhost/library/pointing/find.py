@@ -1,0 +1,60 @@
+"""Asks a model for a box, and takes that back to the picture's own pixels."""
+
+import math
+
+from PIL import Image
+
+from vlmhost.base.errors import ContextError, InputError, ModelError
+from vlmhost.base.settings import Generation
+from vlmhost.constraints.pattern import Pattern
+from vlmhost.inputs import text
+from vlmhost.inputs.pictures import PictureSource
+from vlmhost.library.model import Model
+from vlmhost.library.pointing import qwen_box
+from vlmhost.library.pointing.location import Location
+from vlmhost.library.pointing.qwen_box import Box
+from vlmhost.modelfile.info import ModelInfo
+from vlmhost.models.catalogue import ALIASES
+from vlmhost.prompt.messages import Message
+
+_GREEDY = Generation(max_tokens=512)  # more than the pattern's longest answer has bytes
+
+
+def check(model: ModelInfo, thing: str) -> None:
+    """Refuse what can be refused before there is a picture."""
+    if not text.checked(thing).strip():
+        raise InputError('Say what to locate, such as "the Sign in button".')
+    scheme = model.metadata.get("vision.pointing")
+    if scheme is None:
+        able = [name for name, alias in ALIASES.items() if "pointing" in alias.good_for]
+        raise InputError(
+            f"{model.name} was not trained to point at things. "
+            f"Give --model one that was: {', '.join(able)}."
+        )
+    if scheme != qwen_box.NAME:
+        raise ModelError(f"{model.name} points by the unknown scheme {scheme}. Upgrade vlmhost.")
+
+
+def find(model: Model, thing: str, picture: PictureSource, *, split: bool) -> Location:
+    # Cut into parts, a long picture would get a box in one of them, and we could not tell which.
+    attachment = model.pictures.attach(picture, split=split, whole=True)
+    question = Message.of("user", qwen_box.prompt(thing.strip()), [attachment.tiling])
+    answer = model.complete(
+        [question], _GREEDY, Pattern(qwen_box.ANSWER), preprocess_ms=attachment.preprocess_ms
+    )
+    if answer.finish_reason != "stop":
+        raise ContextError("The context ended before the box did. Raise --context.")
+    image = attachment.picture.decode()
+    box = qwen_box.parse(answer.text)
+    box = box and _in_pixels(box, image)
+    if box and attachment.tiling.is_blank and image.crop(box).getcolors(1):
+        box = None  # a guess: the screen is off or hidden, and the box holds one colour
+    return Location(box, image, answer)
+
+
+def _in_pixels(box: Box, image: Image.Image) -> Box:
+    """The model saw the whole picture, stretched and never padded, so each axis scales alone."""
+    left, top, right, bottom = (
+        edge * side / qwen_box.SCALE for edge, side in zip(box, image.size * 2, strict=True)
+    )
+    return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)

@@ -1,0 +1,283 @@
+"""A conversation with a model."""
+
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from vlmhost.base import defaults
+from vlmhost.base.errors import InputError
+from vlmhost.base.files import PathLike
+from vlmhost.base.options import takes_options_of
+from vlmhost.base.progress import Reporter
+from vlmhost.base.settings import Generation, ModelSettings
+from vlmhost.constraints.parse import ChoicesSource, Constraint, SchemaSource, parse_constraint
+from vlmhost.device import Device
+from vlmhost.inputs import text
+from vlmhost.inputs.attachment import Attachment, Source
+from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges, PagesSource
+from vlmhost.inputs.pictures import Picture, PictureSource
+from vlmhost.library.answer import Answer, Record
+from vlmhost.library.model import Model
+from vlmhost.library.pointing import find
+from vlmhost.library.pointing.location import Location
+from vlmhost.prompt.messages import Message
+from vlmhost.runner.client import Runner
+
+
+@dataclass(frozen=True)
+class Turn:
+    question: str
+    attachments: tuple[Attachment, ...] = ()
+    answer: str = ""
+    # How the answer was made. A saved chat keeps neither.
+    answer_ids: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    is_complete: bool = field(default=False, compare=False, repr=False)
+    offsets: tuple[int, ...] = ()  # of the attachments in the question, unless they all come first
+
+    @property
+    def question_message(self) -> Message:
+        tilings = (each.tiling for each in self.attachments)
+        return Message.of("user", self.question, tilings, self.offsets)
+
+
+class Session:
+    """A conversation with a model. The arguments are the command-line options of the same names.
+
+    Making a session checks them. The first question downloads, builds and deploys what is missing.
+    A session is for one thread at a time, though `Answer.cancel` may be called from any.
+    """
+
+    @takes_options_of(ModelSettings)
+    def __init__(
+        self,
+        model: PathLike | Model = defaults.MODEL,
+        *,
+        system: str | None = None,
+        reporter: Reporter | None = None,
+        place: Device | None = None,
+        **options: Any,
+    ) -> None:
+        self.system = text.system_prompt(system)
+        self.turns: list[Turn] = []
+        self.forgotten = 0  # how many turns have had to leave a full context
+        if not isinstance(model, Model):
+            model = Model(ModelSettings(model, **options), reporter, place)
+        elif options or reporter or place:
+            raise TypeError("A Model has its settings already.")
+        self.model = model
+        self._answer: Answer | None = None  # the latest
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object = None, *_: object) -> None:
+        if failure:  # Ctrl-C must not wait for an answer that nobody will read
+            self._answer = None
+        self.close()
+
+    @takes_options_of(Generation)
+    def ask(
+        self,
+        prompt: str | Sequence[Source],
+        images: Sequence[Source] = (),
+        *,
+        split: bool = False,
+        pages: PagesSource = None,
+        choices: ChoicesSource | None = None,
+        schema: SchemaSource | None = None,
+        raw: bool = False,
+        **options: Any,
+    ) -> Answer:
+        """Ask the next question. The answer is made as it is read, and joins the conversation.
+
+        `prompt` can be a list of texts and pictures, which the model reads in that order. A string
+        in it is always text, so give a path as a `pathlib.Path`. A `Video` can stand wherever a
+        picture can.
+
+        An earlier answer that is partly read is cancelled first, and one that nobody has begun to
+        read is finished. With `raw`, the model just continues `prompt`, with no template and
+        outside the conversation.
+        """
+        generation = Generation(**options)
+        constraint = parse_constraint(choices, schema, generation.stop)
+        if isinstance(images, str | bytes | os.PathLike) or not isinstance(images, Sequence):
+            raise InputError("`images` takes a list of pictures, also for a single one.")
+        question, pictures, offsets = _taken_apart(prompt, images)
+        return self.send(
+            question,
+            pictures,
+            generation,
+            constraint,
+            split=split,
+            pages=PageRanges.parse(pages),
+            raw=raw,
+            offsets=offsets,
+        )
+
+    def screen(self) -> Picture:
+        """What the device shows now, as a picture for `ask`."""
+        return self.model.pictures.screen()
+
+    def locate(
+        self, thing: str, image: PictureSource | None = None, *, split: bool = False
+    ) -> Location:
+        """Where `thing` is in the picture, or else on the screen. This is no part of the turns."""
+        find.check(self.model.info, thing)
+        self._settle()
+        if image is None:
+            self.model.pictures.link.probe()
+            self.start()  # a first start takes minutes, by when a screenshot would be stale
+            image = self.screen()
+        return find.find(self.model, thing, image, split=split)
+
+    def tap(self, location: Location) -> None:
+        """Tap what was located on the screen, provided that the screen still shows it."""
+        from vlmhost.adb import touch
+
+        if not (location.box and location.centre):
+            raise InputError("Nothing was found, so there is nothing to tap.")
+        touch.tap(self.model.pictures.link, location.image, location.box, location.centre)
+
+    def undo(self) -> Turn | None:
+        """Take back the last turn, and return it."""
+        self._settle()
+        return self.turns.pop() if self.turns else None
+
+    def clear(self) -> None:
+        """Forget every turn. The system prompt stays."""
+        self._settle()
+        self.turns = []
+
+    def start(self) -> Runner:
+        """Load the model now, instead of at the first question."""
+        return self.model.start()
+
+    def close(self) -> None:
+        """End the runner. The conversation stays, and another question starts a new one."""
+        try:
+            if self._answer is not None:
+                self._answer._finish_if_unread()
+        finally:
+            self.model.close()
+
+    # What follows is for the commands, and no part of the public API.
+
+    def send(
+        self,
+        question: str,
+        pictures: Sequence[Source],
+        generation: Generation,
+        constraint: Constraint = None,
+        *,
+        split: bool = False,
+        pages: PageRanges = ALL_PAGES,
+        raw: bool = False,
+        offsets: tuple[int, ...] = (),
+    ) -> Answer:
+        """`ask`, for a caller that has its settings parsed."""
+        offsets = offsets if question.strip() else ()
+        default = self.model.preset.prompt
+        question = text.question(question, has_pictures=bool(pictures), default=default)
+        if raw and (pictures or self.system):
+            raise InputError("--raw takes text alone. Leave out the pictures and --system.")
+        self._settle()
+        if raw:
+            self._answer = self.model.continue_text(question, generation, constraint)
+            return self._answer
+
+        documents = [self.model.pictures.pages(picture, pages) for picture in pictures]
+        offsets = tuple(at for at, each in zip(offsets, documents, strict=False) for _ in each)
+        admitted = self.model.pictures.admit(
+            ((page, split) for each in documents for page in each), f"{self.system or ''}{question}"
+        )
+        attachments = [self.model.pictures.attach(picture, split=split) for picture in admitted]
+        turn = Turn(question, tuple(map(Attachment.reused, attachments)), offsets=offsets)
+        preprocess_ms = sum(attachment.preprocess_ms for attachment in attachments)
+        return self._complete(list(self.turns), turn, generation, constraint, preprocess_ms)
+
+    def resume(self, generation: Generation) -> Answer:
+        """Go on with the last answer, which was cut or cancelled. The turn stays one turn."""
+        self._settle()
+        if not self.turns:
+            raise InputError("There is no answer to continue. Ask a question first.")
+        *history, last = self.turns
+        if last.is_complete:
+            raise InputError("The last answer is complete. Ask a question, or /retry.")
+        if last.answer and not last.answer_ids:
+            ids = self.model.prompts.encode_begun_answer(last.answer)
+            last = dataclasses.replace(last, answer_ids=ids)
+        return self._complete(history, last, generation)
+
+    def messages(self, history: Sequence[Turn], turn: Turn) -> list[Message]:
+        """The messages that ask `turn`'s question after `history`."""
+        messages = [Message.of("system", self.system)] if self.system else []
+        for each in history:
+            messages += [each.question_message, Message.of("assistant", each.answer)]
+        return [*messages, turn.question_message]
+
+    def check_fits(self, turn: Turn) -> None:
+        """Refuse a question that is too long even with no turns before it."""
+        self.model.check_fits(self.messages([], turn))
+
+    def _settle(self) -> None:
+        """End the latest answer, so that what it has said joins the turns."""
+        if self._answer is not None:
+            self._answer._finish_if_unread()
+            self._answer._cancel_and_wait()  # another thread may have asked for it
+        self.model.cancel()
+
+    def _complete(
+        self,
+        history: list[Turn],
+        turn: Turn,
+        generation: Generation,
+        constraint: Constraint = None,
+        preprocess_ms: float = 0.0,
+    ) -> Answer:
+        """Answer `turn`, after whatever answer it has so far."""
+
+        def remember(record: Record, dropped_turns: int) -> None:
+            asked = self.model.wordings(turn.question, constraint)
+            answered = Turn(
+                asked[-1].text if asked else turn.question,
+                turn.attachments,
+                turn.answer + record.text,
+                (*turn.answer_ids, *record.token_ids),
+                is_complete=record.finish_reason == "stop",
+                offsets=asked[-1].moved(turn.offsets) if asked else turn.offsets,
+            )
+            self.forgotten += dropped_turns
+            self.turns = [*history[dropped_turns:], answered]
+
+        self._answer = self.model.complete(
+            self.messages(history, turn),
+            generation,
+            constraint,
+            drop_old_turns=True,
+            preprocess_ms=preprocess_ms,
+            begun=turn.answer_ids,
+            on_answer=remember,
+        )
+        return self._answer
+
+
+def _taken_apart(
+    prompt: str | Sequence[Source], images: Sequence[Source]
+) -> tuple[str, list[Source], tuple[int, ...]]:
+    """The text, the pictures, and each picture's offset in the text."""
+    if isinstance(prompt, str):
+        return prompt, list(images), ()
+    if not isinstance(prompt, list | tuple):
+        raise InputError(
+            f"A prompt is a string, or a list of strings and pictures, not {type(prompt).__name__}."
+        )
+    question, pictures, offsets = "", list(images), [0] * len(images)
+    for part in prompt:
+        if isinstance(part, str):
+            question += part
+        else:
+            pictures.append(part)
+            offsets.append(len(question))
+    return question, pictures, tuple(offsets)

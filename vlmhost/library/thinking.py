@@ -1,0 +1,91 @@
+"""A completion that thinks first.
+
+The thoughts are a request of their own, and the answer is a second whose prompt ends with them. So
+they have their own limit, and choices, schemas and stop strings apply to the answer alone.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from vlmhost.base.progress import Reporter
+from vlmhost.base.settings import Generation
+from vlmhost.library.completion import Completion, Generating, IsCancelled, Reply, Thought
+from vlmhost.modelfile.info import ModelInfo
+from vlmhost.modelfile.think_block import ThinkBlock
+from vlmhost.prompt.messages import Prompt
+from vlmhost.protocol import End, Masker, Token
+from vlmhost.runner.lane import Lane
+from vlmhost.stream import Spelling
+
+
+@dataclass
+class Thinking:
+    prompt: Prompt  # it ends within an open think block
+    generation: Generation  # of the thoughts
+    block: ThinkBlock
+    model: ModelInfo
+    spell: Spelling
+    answering: Callable[[Prompt], Completion]
+    reporter: Reporter
+    _thoughts: list[int] = field(init=False, default_factory=list)
+    _thoughts_end: End = field(init=False, default=End("stop"))
+    _answer: Completion | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        self._thinking = Generating(self.prompt, self.generation, self._new_masker, ())
+
+    @property
+    def has_begun(self) -> bool:
+        return self._answer is not None and self._answer.has_begun
+
+    def run(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
+        if self._answer is None:
+            yield from self._think(lane, cancelled)
+            if cancelled() or self._thoughts_end.reason == "cancelled":
+                yield replace(self._thoughts_end, reason="cancelled")
+                return
+            self._answer = self.answering(replace(self.prompt, ids=self._closed()))
+        for reply in self._answer.run(lane, cancelled):
+            yield _added_up(self._thoughts_end, reply) if isinstance(reply, End) else reply
+
+    def _think(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
+        replies = self._thinking.run(lane, cancelled)
+        # The task begins with the first token, since encoding a picture is a task of its own.
+        while not isinstance(reply := next(replies), Token | End):
+            yield reply
+        with self.reporter.task("Thinking", brief=True):
+            while isinstance(reply, Token):
+                self._thoughts.append(reply.id)
+                if reply.id != self.block.end:
+                    is_cut = len(self._thoughts) == self.generation.max_tokens
+                    yield Thought(self.spell(reply.id), is_cut)
+                reply = next(replies)
+        assert isinstance(reply, End)
+        self._thoughts_end = reply
+
+    def _closed(self) -> list[int]:
+        has_ended = self._thoughts[-1:] == [self.block.end]
+        ending: Sequence[int] = self.block.blank_line if has_ended else self.block.closing
+        return [*self.prompt.ids, *self._thoughts, *ending]
+
+    def _new_masker(self) -> Masker:
+        """Ends the request right after the block, so that a recurrent state need not go back."""
+        vocabulary = self.model.vocabulary
+        allowed = (1 << vocabulary) - 1
+        if self.model.vision:  # in the answer's prompt it would stand for a picture
+            allowed ^= 1 << self.model.vision.image_token
+        going_on, ending = (
+            bits.to_bytes((vocabulary + 7) // 8, "little")
+            for bits in (allowed, 1 << self.model.end_tokens[0])
+        )
+        return lambda last: ending if last == self.block.end else going_on
+
+
+def _added_up(thoughts: End, answer: End) -> End:
+    return End(
+        answer.reason,
+        thoughts.cached,
+        thoughts.prefill_ms + answer.prefill_ms,
+        thoughts.decode_ms + answer.decode_ms,
+        thoughts.decode_steps + answer.decode_steps,
+    )
