@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from scipy.stats import binomtest
 
+from tests.jobs.batch.test_batch import Page
 from tests.support.running import vlmhost
-from tests.test_batch import Page
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation

@@ -9,9 +9,9 @@ import pytest
 from openai.types import Completion
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.jobs.serve.test_serve import CHAT, serving, user
 from tests.support.families import InProcess
 from tests.support.running import CAT, children, eventually
-from tests.test_serve import CHAT, serving, user
 from vlmhost.protocol import MAX_LANES
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # text completions, in the client

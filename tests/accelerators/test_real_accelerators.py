@@ -2,10 +2,10 @@
 
 import pytest
 
+from tests.families.test_real_weights import DEFAULT, EXACT, SMALL, description, matrix, quality
 from tests.support import accelerators
 from tests.support.reference import PHOTOS
 from tests.support.running import vlmhost
-from tests.test_real_weights import DEFAULT, EXACT, SMALL, description, matrix, quality
 from vlmhost import Session
 
 pytestmark = [pytest.mark.slow, accelerators.x86_only]

@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
+from tests.library.test_model import kill_runner
 from tests.support.families import converted
 from tests.support.running import CAT, COFFEE
 from tests.support.serve_soak import soak
-from tests.test_model import kill_runner
 from vlmhost import RunnerError, launcher
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices

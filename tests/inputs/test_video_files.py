@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.inputs.test_pictures import PHOTO, T, saved
 from tests.support.colours import HLG, PQ, encoded, linear
 from tests.support.videos import number_on, numbered, write_video
-from tests.test_pictures import PHOTO, T, saved
 from vlmhost import InputError, Video
 
 

@@ -12,6 +12,7 @@ from PIL import Image
 from transformers.models.smolvlm.video_processing_smolvlm import SmolVLMVideoProcessor
 from transformers.video_utils import VideoMetadata
 
+from tests.inputs.test_pictures import PHOTO, saved
 from tests.support.reference import prompt_of
 from tests.support.running import CAT, ROOT, vlmhost
 from tests.support.videos import (
@@ -21,7 +22,6 @@ from tests.support.videos import (
     smolvlm_prompt,
     write_video,
 )
-from tests.test_pictures import PHOTO, saved
 from vlmhost import ContextError, Session, Video
 from vlmhost.base.progress import Reporter
 from vlmhost.families.smolvlm import video as smolvlm

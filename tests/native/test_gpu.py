@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.library.test_parallel import KINDS, begun, one_by_one, result
 from tests.support import gpu, native
 from tests.support.families import converted
 from tests.support.gpu import ON_CPU, ON_GPU
 from tests.support.reference import divergence, forced_logits
 from tests.support.running import CAT, COFFEE, children, vlmhost
-from tests.test_parallel import KINDS, begun, one_by_one, result
 from vlmhost import Session
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.library.model import Model

@@ -12,9 +12,9 @@ import pytest
 import tifffile
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, PngImagePlugin
 
+from tests.inputs.test_pictures import PHOTO, T, display_p3, error, saved
 from tests.support.colours import HLG, P3, PQ, encoded, linear
 from tests.support.running import vlmhost
-from tests.test_pictures import PHOTO, T, display_p3, error, saved
 from vlmhost import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs import avif_colour

@@ -13,8 +13,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
+from tests.jobs.test_locate import BOX, BUTTON, CENTRE, login_screen, reciting, showing  # noqa: F401
 from tests.support.running import CAT, COFFEE, ROOT, VLMHOST, eventually, start, vlmhost
-from tests.test_locate import BOX, BUTTON, CENTRE, login_screen, reciting, showing  # noqa: F401
 from tests.test_manual import code_in
 from vlmhost import Session
 

@@ -8,12 +8,12 @@ import openai
 import pytest
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
+from tests.jobs.serve.test_serve import assistant, serving, user
+from tests.jobs.serve.test_serve_responses import flat, streamed
 from tests.support import clients
 from tests.support.reciting import make_reciting
 from tests.support.running import CAT, Finished
 from tests.support.tools import ARGUMENTS, CALLS, LIGHT, TAGS, TEMPLATES, WEATHER, tool
-from tests.test_serve import assistant, serving, user
-from tests.test_serve_responses import flat, streamed
 
 TOOLS = [LIGHT, WEATHER]
 NAMED = {"type": "function", "function": {"name": "weather"}}

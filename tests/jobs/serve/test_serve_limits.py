@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.jobs.serve.test_serve import CHAT, ENDLESS, serving, user
+from tests.jobs.serve.test_serve_routes import measure
 from tests.support.running import CAT, eventually, start
-from tests.test_serve import CHAT, ENDLESS, serving, user
-from tests.test_serve_routes import measure
 from vlmhost.jobs.serve.chat_request import ChatRequest
 from vlmhost.jobs.serve.errors import ApiError
 from vlmhost.jobs.serve.request import MAX_VALUES

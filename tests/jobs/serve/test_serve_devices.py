@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
+from tests.jobs.serve.test_serve import CHAT, assistant, serving, user
 from tests.support.running import CAT, Finished, eventually, read_until, vlmhost
-from tests.test_serve import CHAT, assistant, serving, user
 
 
 class Client:

@@ -9,9 +9,9 @@ from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types import Completion
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
+from tests.jobs.serve.test_serve import serving, user
+from tests.jobs.serve.test_serve_responses import streamed
 from tests.support.running import CAT
-from tests.test_serve import serving, user
-from tests.test_serve_responses import streamed
 
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated")  # text completions, in the client
 

@@ -7,9 +7,9 @@ import pydantic
 import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 
+from tests.jobs.serve.test_serve import assistant, encoded, serving, user
 from tests.support.documents import make_pdf
 from tests.support.running import CAT
-from tests.test_serve import assistant, encoded, serving, user
 
 EVENT = pydantic.TypeAdapter(ResponseStreamEvent)
 
