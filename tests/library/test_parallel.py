@@ -10,10 +10,11 @@ from tests.library.test_model import kill_runner
 from tests.support.families import converted
 from tests.support.running import CAT, COFFEE
 from tests.support.serve_soak import soak
-from vlmhost import RunnerError, launcher
+from vlmhost import RunnerError
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
+from vlmhost.library import launcher
 from vlmhost.library.model import Model, Retry
 from vlmhost.prompt.messages import Message
 from vlmhost.protocol import MAX_LANES
