@@ -17,8 +17,8 @@ from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
-from vlmhost.jobs.batch.request import Request
 from vlmhost.jobs.batch.sources import Sources
+from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.eval import cases, compare, scores, tables
 
 YES_NO = Choices(("yes", "no"))
@@ -54,8 +54,8 @@ def figures(constraint, *answers, target=0.95):
 
 def load(content, constraint=None):
     Path("l.csv").write_text(content)
-    request = Request(["What?"], None, False, Generation(), constraint)
-    return cases.load(["l.csv"], request, Sources(None, Reporter()), Reporter()).cases
+    spec = BatchSpec(["What?"], None, False, Generation(), constraint)
+    return cases.load(["l.csv"], spec, Sources(None, Reporter()), Reporter()).cases
 
 
 @pytest.mark.parametrize(("right", "total"), [(0, 1), (0, 20), (7, 9), (20, 20), (850, 1000)])

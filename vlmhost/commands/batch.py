@@ -76,14 +76,14 @@ def command(
     which can be `all`.
     """
     from vlmhost.inputs.page_ranges import PageRanges
-    from vlmhost.jobs.batch.request import Request
     from vlmhost.jobs.batch.run import Outputs, run_batch
+    from vlmhost.jobs.batch.spec import BatchSpec
     from vlmhost.library.device_choice import Devices
 
     devices = Devices(settings, all_devices, adb_servers)
-    request = Request.parse(prompts, system, split, generation, choices, schema)
-    request = request.with_videos(videos, frame_choice)
+    spec = BatchSpec.parse(prompts, system, split, generation, choices, schema)
+    spec = spec.with_videos(videos, frame_choice)
     outputs = Outputs(out, Path(report) if report else None, exports)
     chosen = None if pages is None else PageRanges.parse(pages)
-    if not run_batch(paths, request, devices, outputs, console, chosen):
+    if not run_batch(paths, spec, devices, outputs, console, chosen):
         sys.exit(1)

@@ -66,12 +66,12 @@ def command(
     A PATH is a list as for `batch` with an `expected` column, or a folder in which each picture's
     own folder is named after its label. The same command goes on after an interruption.
     """
-    from vlmhost.jobs.batch.request import Request
+    from vlmhost.jobs.batch.spec import BatchSpec
     from vlmhost.jobs.eval.run import Outputs, run_eval
     from vlmhost.library.device_choice import Devices
 
     contestants = [Devices(each, all_devices, adb_servers) for each in settings]
-    request = Request.parse(prompts, system, split, generation, choices, schema)
+    spec = BatchSpec.parse(prompts, system, split, generation, choices, schema)
     outputs = Outputs(Path(out) if out else None, Path(report) if report else None, as_json)
-    if not run_eval(paths, request, contestants, outputs, min_accuracy, console):
+    if not run_eval(paths, spec, contestants, outputs, min_accuracy, console):
         sys.exit(1)

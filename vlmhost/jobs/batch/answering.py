@@ -14,9 +14,9 @@ from vlmhost.base.progress import Reporter
 from vlmhost.constraints.schema import Schema
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.batch.jobs import Job, count_questions
-from vlmhost.jobs.batch.request import Request
 from vlmhost.jobs.batch.results import Record
 from vlmhost.jobs.batch.sources import Sources
+from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.terminal.printer import why_cut
 from vlmhost.library.device_pool import Affinity, DevicePool, RequestError
 from vlmhost.library.model import Model
@@ -70,17 +70,17 @@ class _Question:
 def answer_all(
     jobs: Sequence[Job],
     models: Sequence[Model],
-    request: Request,
+    spec: BatchSpec,
     sources: Sources,
     reporter: Reporter,
 ) -> Generator[tuple[Job, Record], None, None]:
     """One record for each question. If the last device fails too, its error is raised."""
 
     def prepare(image: str) -> Tiling:
-        return models[0].pictures.attach(sources.read(image), split=request.split).tiling
+        return models[0].pictures.attach(sources.read(image), split=spec.split).tiling
 
     with DevicePool[_Question](models, reporter) as pool:
-        yield from _Feeder(jobs, prepare, pool, len(models), request).results()
+        yield from _Feeder(jobs, prepare, pool, len(models), spec).results()
 
 
 class _Feeder:
@@ -90,14 +90,14 @@ class _Feeder:
         prepare: Callable[[str], Tiling],
         pool: DevicePool[_Question],
         devices: int,
-        request: Request,
+        spec: BatchSpec,
     ) -> None:
         self._jobs = deque(jobs)
         self._unasked = count_questions(jobs)
         self._prepare = prepare
         self._pool = pool
         self._devices = devices
-        self._request = request
+        self._spec = spec
         self._threads = ThreadPoolExecutor(min(devices, _MAX_THREADS))
         self._preparing: deque[tuple[Job, Future[Tiling]]] = deque()
         self._unreported: deque[_Question] = deque()
@@ -156,17 +156,17 @@ class _Feeder:
                     self._pool.submit(question)
 
     def _ask(self, question: _Question, model: Model) -> Record:
-        request = self._request
+        spec = self._spec
         assert question.tiling is not None
         following = self._pool.claim_next(model)
         upcoming = following.tiling if following else None
         answer = model.complete(
-            request.messages(question.prompt, [question.tiling]),
-            request.generation,
-            request.constraint,
+            spec.messages(question.prompt, [question.tiling]),
+            spec.generation,
+            spec.constraint,
             upcoming=upcoming.tiles if upcoming else (),
             cancelled=lambda: self._is_closed,
         )
-        if isinstance(request.constraint, Schema) and answer.finish_reason != "stop":
-            return {"error": why_cut(answer, request.generation.max_tokens)}
+        if isinstance(spec.constraint, Schema) and answer.finish_reason != "stop":
+            return {"error": why_cut(answer, spec.generation.max_tokens)}
         return {"error": answer.schema_error} if answer.schema_error else answer.to_dict()

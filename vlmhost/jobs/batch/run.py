@@ -19,9 +19,9 @@ from vlmhost.jobs.batch import doubts, exports, html_report
 from vlmhost.jobs.batch.answering import answer_all
 from vlmhost.jobs.batch.jobs import Job, count_questions, gather
 from vlmhost.jobs.batch.pages import file_and_page
-from vlmhost.jobs.batch.request import Request
 from vlmhost.jobs.batch.results import Results
 from vlmhost.jobs.batch.sources import Sources
+from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.library.device_choice import Devices
 from vlmhost.library.model import Model
 
@@ -35,16 +35,16 @@ class Outputs:
 
 def run_batch(
     paths: Sequence[str],
-    request: Request,
+    spec: BatchSpec,
     devices: Devices,
     outputs: Outputs,
     reporter: Reporter,
     pages: PageRanges | None = None,
 ) -> bool:
     """Ask whatever has no answer yet, and return whether all went well."""
-    has_schema = isinstance(request.constraint, Schema)
+    has_schema = isinstance(spec.constraint, Schema)
     wanted = [exports.parse(target, has_schema=has_schema) for target in outputs.exports]
-    sources = Sources(devices.settings.serial, reporter, pages, request.videos)
+    sources = Sources(devices.settings.serial, reporter, pages, spec.videos)
     with _results_at(outputs.out, reporter) as results:
         files = [results.path, results.settings_path, *filter(None, [outputs.report])]
         files += [path for export in wanted for path in export.outputs]
@@ -58,13 +58,13 @@ def run_batch(
                 export.check(jobs)
             return jobs
 
-        jobs = checked_jobs(request.prompts)  # before any download
+        jobs = checked_jobs(spec.prompts)  # before any download
         with results.locked():
             models = devices.models(reporter)
-            request.check(models[0])
-            if not request.prompts and models[0].preset.prompt != defaults.PROMPT:
+            spec.check(models[0])
+            if not spec.prompts and models[0].preset.prompt != defaults.PROMPT:
                 jobs = checked_jobs([models[0].preset.prompt])
-            failed = ask_missing(jobs, models, request, sources, results, reporter)
+            failed = ask_missing(jobs, models, spec, sources, results, reporter)
             used = (file_and_page(job.image)[0] for job in jobs)
             if skipped := sources.skipped([*map(str, files), *used, *paths]):
                 kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
@@ -80,14 +80,14 @@ def run_batch(
 def ask_missing(
     jobs: Sequence[Job],
     models: Sequence[Model],
-    request: Request,
+    spec: BatchSpec,
     sources: Sources,
     results: Results,
     reporter: Reporter,
 ) -> int:
     """Bring the results, which must be locked, up to date. Returns how many questions failed."""
-    request = request.scored_by(results.scoring())
-    left = results.resume(jobs, request.settings(models[0]))
+    spec = spec.scored_by(results.scoring())
+    left = results.resume(jobs, spec.settings(models[0]))
     total, to_do = count_questions(jobs), count_questions(left)
     if to_do < total:
         reporter.note(f"{results.path} has {total - to_do} of the {total} answers already.")
@@ -98,7 +98,7 @@ def ask_missing(
     by_device: Counter[str] = Counter()
     began = time.perf_counter()
     with ExitStack() as stack:
-        answers = stack.enter_context(closing(answer_all(left, models, request, sources, reporter)))
+        answers = stack.enter_context(closing(answer_all(left, models, spec, sources, reporter)))
         for done, (job, record) in enumerate(answers, 1):
             if done == 1:  # until now, the bars were those of downloading, building and deploying
                 label = f"Asking {plural(to_do, 'question')}"

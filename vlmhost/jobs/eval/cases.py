@@ -15,8 +15,8 @@ from vlmhost.constraints.parse import Constraint, parse_constraint
 from vlmhost.constraints.schema import Schema
 from vlmhost.jobs.batch.jobs import Job, gather, is_list
 from vlmhost.jobs.batch.lists import Columns, find_column
-from vlmhost.jobs.batch.request import Request
 from vlmhost.jobs.batch.sources import Sources, identity
+from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.eval.compare import cell_value, normalised
 
 _EXPECTED = ("expected", "expectedanswer", "groundtruth", "label", "answer")
@@ -34,23 +34,23 @@ class Case:
 class Dataset:
     cases: list[Case]
     jobs: list[Job]
-    request: Request  # with the prompt and the choices that folders imply
+    spec: BatchSpec  # with the prompt and the choices that folders imply
 
 
-def load(paths: Sequence[str], request: Request, sources: Sources, reporter: Reporter) -> Dataset:
+def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Reporter) -> Dataset:
     from_lists = any(map(is_list, paths))
     if from_lists and not all(map(is_list, paths)):
         raise InputError("Give either lists or folders named after their labels, not both.")
-    if not (from_lists or request.prompts):
-        request = dataclasses.replace(request, prompts=[_FOLDER_PROMPT])
-    jobs = gather(paths, request.prompts, [], sources, reporter)
+    if not (from_lists or spec.prompts):
+        spec = dataclasses.replace(spec, prompts=[_FOLDER_PROMPT])
+    jobs = gather(paths, spec.prompts, [], sources, reporter)
     if not from_lists:
         jobs = [_labelled_by_folder(job) for job in jobs]
-        if request.constraint is None:
-            choices = parse_constraint(_labels(jobs), None, request.generation.stop)
-            request = dataclasses.replace(request, constraint=choices)
+        if spec.constraint is None:
+            choices = parse_constraint(_labels(jobs), None, spec.generation.stop)
+            spec = dataclasses.replace(spec, constraint=choices)
 
-    reader = _ExpectedReader(request.constraint)
+    reader = _ExpectedReader(spec.constraint)
     cases, asked, unlabelled = [], [], 0
     for job in jobs:
         prompts = {}
@@ -66,7 +66,7 @@ def load(paths: Sequence[str], request: Request, sources: Sources, reporter: Rep
         raise InputError("No row has a right answer. Put them in a column named expected.")
     if unlabelled:
         reporter.warn(f"Leaving out {plural(unlabelled, 'question')} with no expected answer.")
-    return Dataset(cases, asked, request)
+    return Dataset(cases, asked, spec)
 
 
 def _folder_name(job: Job) -> str:

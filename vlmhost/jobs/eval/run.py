@@ -15,10 +15,10 @@ from vlmhost.base.progress import Reporter
 from vlmhost.constraints.choices import Choices
 from vlmhost.jobs.batch.html_report import check_path
 from vlmhost.jobs.batch.jobs import Job
-from vlmhost.jobs.batch.request import Request
 from vlmhost.jobs.batch.results import Results
 from vlmhost.jobs.batch.run import ask_missing
 from vlmhost.jobs.batch.sources import Sources, identity
+from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.eval import cases, html_report, scores, tables
 from vlmhost.jobs.eval.scores import Figures, Outcome
 from vlmhost.jobs.terminal.console import write, write_json
@@ -35,7 +35,7 @@ class Outputs:
 
 def run_eval(
     paths: Sequence[str],
-    request: Request,
+    spec: BatchSpec,
     contestants: Sequence[Devices],
     outputs: Outputs,
     min_accuracy: float | None,
@@ -45,26 +45,26 @@ def run_eval(
     if outputs.report:
         check_path(outputs.report)
     sources = Sources(contestants[0].settings.serial, reporter)
-    dataset = cases.load(paths, request, sources, reporter)
-    request, jobs = dataset.request, [_stamped(job) for job in dataset.jobs]
+    dataset = cases.load(paths, spec, sources, reporter)
+    spec, jobs = dataset.spec, [_stamped(job) for job in dataset.jobs]
     folder = _made(outputs.folder or cache.directory() / "evals")
     pools = [devices.models(reporter) for devices in contestants]
     for models in pools:  # the last one's fault should not wait for the others' answers
-        request.check(models[0])
+        spec.check(models[0])
 
     target = min_accuracy or scores.DEFAULT_TARGET
     outcomes: dict[str, list[Outcome]] = {}
     summary = _describe(dataset, target)
     for label, models in zip(_labels([pool[0] for pool in pools]), pools, strict=True):
         reporter.note(f"Evaluating {label}.")
-        results = Results(folder / _file_name(paths, request, models))
+        results = Results(folder / _file_name(paths, spec, models))
         with results.locked():
-            ask_missing(jobs, models, request, sources, results, reporter)
+            ask_missing(jobs, models, spec, sources, results, reporter)
             outcomes[label] = _judged(dataset, results)
         info = models[0].info
         summary["models"].append(
             {"label": label, "model": info.name, "weights": info.weights}
-            | scores.figures(outcomes[label], request.constraint, target)
+            | scores.figures(outcomes[label], spec.constraint, target)
             | {"results": str(results.path)}
         )
 
@@ -83,7 +83,7 @@ def run_eval(
 
 def _describe(dataset: cases.Dataset, target: float) -> Figures:
     """The summary, with no model in it yet."""
-    constraint = dataset.request.constraint
+    constraint = dataset.spec.constraint
     summary: Figures = {"kind": "schema" if constraint else "text", "questions": len(dataset.cases)}
     if isinstance(constraint, Choices):
         baseline = scores.baseline(dataset.cases)
@@ -93,7 +93,7 @@ def _describe(dataset: cases.Dataset, target: float) -> Figures:
 
 def _judged(dataset: cases.Dataset, results: Results) -> list[Outcome]:
     records = {(identity(each["image"]), each["prompt"]): each for each in results.records()}
-    constraint = dataset.request.constraint
+    constraint = dataset.spec.constraint
     return [
         scores.judge(case, records[identity(case.image), case.prompt], constraint)
         for case in dataset.cases
@@ -119,14 +119,14 @@ def _labels(models: Sequence[Model]) -> list[str]:
     return labels
 
 
-def _file_name(paths: Sequence[str], request: Request, models: Sequence[Model]) -> str:
+def _file_name(paths: Sequence[str], spec: BatchSpec, models: Sequence[Model]) -> str:
     """It changes with all that the answers and the speed depend on, so nothing stale is shown."""
     first = models[0]
     key = cache.fingerprint(
         version("vlmhost"),
         Path.cwd(),
         sorted(map(identity, paths)),
-        request.settings(first),
+        spec.settings(first),
         dataclasses.replace(first.settings, model="", weights=None),
         sorted(model.device.name for model in models),
     )

@@ -19,7 +19,7 @@ from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pages import PagedFile
 from vlmhost.inputs.pictures import Picture, PictureSource, as_picture
 from vlmhost.inputs.tiles import Tiling
-from vlmhost.jobs.batch.request import Request
+from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.read import doctags
 from vlmhost.jobs.read.document import Page
 from vlmhost.jobs.read.joining import join
@@ -76,8 +76,8 @@ class Reader:
         self._model = model
         self._reporter = reporter
         self._generation = generation
-        request = Request([DOCTAGS.prompt], None, True, generation, None)
-        self._journal = Journal(request.settings(model))
+        spec = BatchSpec([DOCTAGS.prompt], None, True, generation, None)
+        self._journal = Journal(spec.settings(model))
         self._has_read = False
         self._at_once = 1  # until the runner has said how many it takes
         self._running: dict[Path, Future[Reading]] = {}  # by their entries in the journal

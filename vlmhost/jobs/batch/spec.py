@@ -24,7 +24,7 @@ _MODEL_FILES = (".safetensors", ".json", ".jinja", ".model")
 
 
 @dataclass(frozen=True)
-class Request:
+class BatchSpec:
     prompts: Sequence[str]
     system: str | None
     split: bool
