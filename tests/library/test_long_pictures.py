@@ -10,6 +10,7 @@ from tests.support.families import InProcess
 from tests.support.running import CAT
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.long_pictures import parts_of
+from vlmhost.inputs.pictures import Picture
 from vlmhost.library.tiler import Tiler
 from vlmhost.models import store
 
@@ -53,7 +54,9 @@ def test_it_is_cut_less_if_the_context_is_small(model):
 
     info, warnings = store.find_any(str(model), Reporter()).info, Warnings()
     tiler, image = Tiler(info, 40, warnings), order_list(60)
-    assert len(tiler.tile("a.png", image, True).tiles) * 4 == tiler.tokens(image.size, True) <= 34
+    tiling = tiler.tile(Picture("a.png", Picture.from_image(image).data), True)
+    assert len(tiling.tiles) * 4 == tiler.tokens(image.size, True) <= 34
+    assert {part.doubts for part in (tiling, *tiling.parts)} == {("shrunk_picture",)}
     assert "too small to keep a.png readable" in warnings[0]
 
 

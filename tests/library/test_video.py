@@ -183,7 +183,7 @@ def test_an_animation_as_a_picture_says_that_it_is_its_first_frame(model, kind):
     pictures.attach(saved(PHOTO, kind))
     assert heard.lines == []
     frames = {"save_all": True, "append_images": [Image.new("RGB", PHOTO.size)]}
-    assert not pictures.attach(saved(PHOTO, kind, **frames)).tiling.is_blank
+    assert pictures.attach(saved(PHOTO, kind, **frames)).tiling.doubts == ("dropped_frames",)
     (line,) = heard.lines
     assert "only its first frame" in line
     assert ("--video" in line) == (kind != "WEBP")

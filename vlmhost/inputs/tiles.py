@@ -4,7 +4,7 @@ import hashlib
 import json
 from array import array
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -148,17 +148,26 @@ class Tiling:
     tiles: tuple[Tile, ...]
     rows: int = 0
     cols: int = 0
-    is_blank: bool = False
     parts: tuple["Tiling", ...] = ()  # if the model is to see it as several pictures in a row
     captions: tuple[str, ...] = ()  # of a video: the text before each tile, and after the last
-    is_thinned: bool = False  # whether a video lost frames to the context
+    doubts: tuple[str, ...] = ()  # flags for any answer about it, from `inputs.doubts`
 
     @classmethod
     def of_parts(cls, tilings: Iterable["Tiling"]) -> "Tiling":
         parts = tuple(part for each in tilings for part in each.parts or [each])
         tiles = tuple(tile for part in parts for tile in part.tiles)
-        return parts[0] if len(parts) == 1 else cls(tiles, parts=parts)
+        return parts[0] if len(parts) == 1 else cls(tiles, parts=parts, doubts=doubts_of(parts))
+
+    def with_doubts(self, *doubts: str) -> Self:
+        """Its parts get them too, since a message holds those in its place."""
+        parts = tuple(part.with_doubts(*doubts) for part in self.parts)
+        return replace(self, parts=parts, doubts=tuple(dict.fromkeys(self.doubts + doubts)))
 
     @property
     def tokens(self) -> int:
         return sum(tile.tokens for tile in self.tiles)
+
+
+def doubts_of(tilings: Iterable[Tiling]) -> tuple[str, ...]:
+    """Each once."""
+    return tuple(dict.fromkeys(doubt for tiling in tilings for doubt in tiling.doubts))

@@ -18,7 +18,8 @@ from vlmhost.base.errors import InputError, VlmhostError
 from vlmhost.base.extras import require_extra
 from vlmhost.base.formatting import format_time
 from vlmhost.base.settings import FrameChoice
-from vlmhost.inputs import near_names
+from vlmhost.inputs import doubts, near_names
+from vlmhost.inputs.blank import is_blank
 from vlmhost.inputs.picture_formats import UnusablePictureError, open_header
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, header_of
 
@@ -141,6 +142,13 @@ class Clip:
 
     def __hash__(self) -> int:
         return hash((self.name, self.times))
+
+    def doubts(self) -> list[str]:
+        found = {
+            doubts.BLANK_PICTURE: all(map(is_blank, self.frames)),
+            doubts.THINNED_VIDEO: self.is_thinned,
+        }
+        return [doubt for doubt, applies in found.items() if applies]
 
     def decode(self) -> Image.Image:
         """The middle frame, in the video's own shape."""

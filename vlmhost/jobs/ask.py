@@ -10,6 +10,7 @@ from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint
 from vlmhost.inputs import text
 from vlmhost.inputs.attachment import Source
+from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pictures import from_arguments
 from vlmhost.inputs.videos import videos_from_arguments
@@ -17,7 +18,6 @@ from vlmhost.jobs.keep.holder import open_model
 from vlmhost.jobs.terminal.console import Console, write
 from vlmhost.jobs.terminal.printer import AnswerPrinter
 from vlmhost.library.answer import Answer
-from vlmhost.library.doubts import BLANK_PICTURE
 from vlmhost.library.session import Session, Turn
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from vlmhost.base.errors import InputError
 from vlmhost.base.files import check_writable, saving
 from vlmhost.base.settings import ModelSettings
+from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.pictures import from_arguments
 from vlmhost.jobs.keep.holder import open_model
 from vlmhost.jobs.terminal.console import Console, write, write_json
-from vlmhost.library.doubts import BLANK_PICTURE
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.session import Session
 

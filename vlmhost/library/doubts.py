@@ -1,4 +1,7 @@
-"""Reasons to doubt an answer, as `Answer.flags` and `--json` name them."""
+"""Reasons to doubt an answer, as `Answer.flags` and `--json` name them.
+
+Those about its pictures are in `inputs.doubts`.
+"""
 
 import re
 
@@ -6,8 +9,6 @@ CUT = "cut"  # by max_tokens, or by the end of the context
 CUT_THINKING = "cut_thinking"  # by think_tokens, or by the context
 LOOP = "loop"
 EMPTY = "empty"
-BLANK_PICTURE = "blank_picture"
-THINNED_VIDEO = "thinned_video"
 
 # A loop is a passage that the text ends with this many times, over at least this many characters.
 _REPEATS, _LOOP_LENGTH = 3, 100

@@ -26,7 +26,6 @@ from vlmhost.device import Device
 from vlmhost.inputs.tiles import Tile
 from vlmhost.library.answer import Answer, Record, Replies, Timings
 from vlmhost.library.completion import Choosing, Completion, Generating, IsCancelled
-from vlmhost.library.doubts import BLANK_PICTURE, THINNED_VIDEO
 from vlmhost.library.launcher import Launcher
 from vlmhost.library.picture_loader import PictureLoader
 from vlmhost.library.supervisor import Retry as Retry
@@ -276,7 +275,7 @@ class Model:
             device=self.device.name,
             backend=self._supervisor.backend,
             timings=timings,
-            flags=[BLANK_PICTURE] * prompt.is_about_blank + [THINNED_VIDEO] * prompt.is_thinned,
+            flags=list(prompt.doubts),
         )
         schema = constraint if isinstance(constraint, Schema) else None
         spell = None

@@ -12,9 +12,9 @@ from vlmhost.device import Device
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.excerpt import Excerpt
 from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
-from vlmhost.inputs.pages import dropped_pages, pages_of
+from vlmhost.inputs.pages import pages_of
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, PictureSource, as_picture, measure
-from vlmhost.inputs.videos import Clip, Video, animation_notice
+from vlmhost.inputs.videos import Clip, Video
 from vlmhost.library.tiler import Tiler
 from vlmhost.library.video_loader import VideoLoader
 from vlmhost.modelfile.info import ModelInfo
@@ -46,11 +46,7 @@ class PictureLoader:
             return self._attach_video(source, self._window.room_beside(""))
         began = time.perf_counter()
         picture = as_picture(self.fetched(source))
-        if warning := dropped_pages(picture):
-            self._reporter.warn(warning)
-        if notice := animation_notice(picture):
-            self._reporter.note(notice)
-        tiling = self._tiler.tile(picture.name, picture.decode(), split, whole=whole)
+        tiling = self._tiler.tile(picture, split, whole=whole)
         return Attachment(picture, split, tiling, (time.perf_counter() - began) * 1000)
 
     def pages(self, source: Source, chosen: PageRanges = ALL_PAGES) -> Sequence[Source]:

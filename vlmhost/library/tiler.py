@@ -1,15 +1,18 @@
 """Tiles pictures for one model so that their print can be read, or says that it cannot."""
 
-import dataclasses
+from collections.abc import Iterator
 from functools import partial
 
 from PIL import Image
 
 from vlmhost.base.progress import Reporter
-from vlmhost.inputs import long_pictures, small_print
+from vlmhost.inputs import doubts, long_pictures, small_print
 from vlmhost.inputs.blank import is_blank
 from vlmhost.inputs.long_pictures import Box, Size, size_of
+from vlmhost.inputs.pages import dropped_pages
+from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.tiles import Tiling
+from vlmhost.inputs.videos import animation_notice
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models.presets import preset_of
 from vlmhost.preprocess import count_tokens, make_tiles
@@ -29,19 +32,31 @@ class Tiler:
         split = split or self._always_split
         return sum(self._part_tokens(size_of(box), split) for box in self._parts(size, split))
 
-    def tile(self, name: str, image: Image.Image, split: bool, *, whole: bool = False) -> Tiling:
+    def tile(self, picture: Picture, split: bool, *, whole: bool = False) -> Tiling:
         """With `whole`, even a very long picture is not cut into parts."""
         split = split or self._always_split
-        boxes, blank = [] if whole else self._parts(image.size, split), is_blank(image)
+        name, found = picture.name, list(self._left_out(picture))
+        image = picture.decode()
+        if is_blank(image):
+            found.append(doubts.BLANK_PICTURE)
+        boxes = [] if whole else self._parts(image.size, split)
         if boxes and long_pictures.is_tall(image.size):
-            self._report_cut(name, boxes, split)
+            found += self._report_cut(name, boxes, split)
         tilings = []
         for part in map(image.crop, boxes) if len(boxes) > 1 else [image]:
             tiling = make_tiles(part, self._info.preprocessing, split=split)
-            tilings.append(dataclasses.replace(tiling, is_blank=blank))
+            tilings.append(tiling)
             if not split:
                 self._hint(name, part, tiling)
-        return Tiling.of_parts(tilings)
+        return Tiling.of_parts(tilings).with_doubts(*found)
+
+    def _left_out(self, picture: Picture) -> Iterator[str]:
+        if warning := dropped_pages(picture):
+            self._reporter.warn(warning)
+            yield doubts.DROPPED_PAGES
+        if notice := animation_notice(picture):
+            self._reporter.note(notice)
+            yield doubts.DROPPED_FRAMES
 
     def _parts(self, size: Size, split: bool) -> list[Box]:
         tokens = partial(self._part_tokens, split=split)
@@ -50,7 +65,7 @@ class Tiler:
     def _part_tokens(self, size: Size, split: bool) -> int:
         return count_tokens(size, self._info.preprocessing, split=split)
 
-    def _report_cut(self, name: str, boxes: list[Box], split: bool) -> None:
+    def _report_cut(self, name: str, boxes: list[Box], split: bool) -> Iterator[str]:
         if len(boxes) > 1:
             self._reporter.note(
                 f"{name} is very long, and is cut into {len(boxes)} overlapping parts. "
@@ -59,6 +74,7 @@ class Tiler:
         width, height = size_of(boxes[0])
         if height > 1.5 * long_pictures.part_height(width, _aspect(split)):
             self._reporter.warn(f"The context is too small to keep {name} readable. Crop it.")
+            yield doubts.SHRUNK_PICTURE
 
     def _hint(self, name: str, image: Image.Image, tiling: Tiling) -> None:
         """Once, and only if splitting would show the model more."""

@@ -15,7 +15,6 @@ from vlmhost.base.progress import Reporter
 from vlmhost.families import family_with_tiling
 from vlmhost.families.video_format import VideoFormat
 from vlmhost.inputs.attachment import Attachment
-from vlmhost.inputs.blank import is_blank
 from vlmhost.inputs.tiles import Tile, Tiling
 from vlmhost.inputs.videos import Clip, Video
 from vlmhost.modelfile.info import ModelInfo
@@ -46,11 +45,7 @@ class VideoLoader:
         else:
             sample = self._sample_once if isinstance(source.source, bytes) else self._sample
             clip = sample(source, room)
-        tiling = dataclasses.replace(
-            self._tiling(clip.frames, clip.times, clip.duration),
-            is_blank=all(map(is_blank, clip.frames)),
-            is_thinned=clip.is_thinned,
-        )
+        tiling = self._tiling(clip.frames, clip.times, clip.duration).with_doubts(*clip.doubts())
         return Attachment(clip, False, tiling, (time.perf_counter() - began) * 1000)
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer
 
 from vlmhost.base.errors import InputError, ModelError
-from vlmhost.inputs.tiles import Tiling
+from vlmhost.inputs.tiles import Tiling, doubts_of
 from vlmhost.modelfile import think_block, tool_calls
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock
@@ -91,12 +91,7 @@ class PromptBuilder:
     def build(self, messages: Sequence[Message], think: bool = False) -> Prompt:
         pictures = tuple(picture for message in messages for picture in message.pictures)
         latest = next((each.pictures for each in reversed(messages) if each.pictures), [])
-        return Prompt(
-            self.encode(messages, think),
-            pictures,
-            is_about_blank=any(each.is_blank for each in latest),
-            is_thinned=any(each.is_thinned for each in latest),
-        )
+        return Prompt(self.encode(messages, think), pictures, doubts_of(latest))
 
     def encode(self, messages: Sequence[Message], think: bool = False) -> list[int]:
         """The ids of the conversation, up to where the assistant's next answer, or thoughts, begin.

@@ -69,8 +69,7 @@ class Prompt:
 
     ids: list[int]
     pictures: tuple[Tiling, ...] = ()
-    is_about_blank: bool = False  # whether the last message that has pictures has a blank one
-    is_thinned: bool = False  # and whether it has a video that lost frames to the context
+    doubts: tuple[str, ...] = ()  # flags for its answer: about the latest message's pictures
 
     @property
     def tiles(self) -> list[Tile]:

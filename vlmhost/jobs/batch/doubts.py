@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from vlmhost.inputs import doubts as input_doubts
 from vlmhost.jobs.batch.results import Record
 from vlmhost.library import doubts
 
@@ -11,8 +12,12 @@ LABELS = {
     doubts.CUT_THINKING: "with thoughts cut short",
     doubts.LOOP: "in a loop",
     doubts.EMPTY: "empty",
-    doubts.BLANK_PICTURE: "about a blank picture",
-    doubts.THINNED_VIDEO: "about a thinned video",
+    input_doubts.BLANK_PICTURE: "about a blank picture",
+    input_doubts.SHRUNK_PICTURE: "about a picture too long to read",
+    input_doubts.DROPPED_FRAMES: "about an animation's first frame alone",
+    input_doubts.DROPPED_PAGES: "about a document's first page alone",
+    input_doubts.THINNED_VIDEO: "about a thinned video",
+    input_doubts.DAMAGED_VIDEO: "about a damaged video",
 }
 
 

@@ -12,6 +12,7 @@ from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.device import attached
 from vlmhost.inputs import text
+from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.page_ranges import ALL_PAGES
 from vlmhost.jobs.mcp.worker import Worker
 from vlmhost.jobs.read.document import Document
@@ -119,7 +120,7 @@ class Screen:
         model.info.for_pictures()
         model.start()  # a first start takes minutes, by when a screenshot would be stale
         screen = model.pictures.attach(model.pictures.screenshot(), split=split)
-        if screen.tiling.is_blank:  # the model would make something up
+        if BLANK_PICTURE in screen.tiling.doubts:  # the model would make something up
             raise InputError(
                 "The screen is blank: it is off or still loading, or an app hides its content. "
                 "Wake the phone or wait, and try again."

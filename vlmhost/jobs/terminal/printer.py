@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vlmhost.base.formatting import plural
+from vlmhost.inputs import doubts as input_doubts
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.library import doubts
 from vlmhost.library.answer import Answer
@@ -71,8 +72,15 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
         ),
         doubts.LOOP: "The answer repeats itself in a loop. Try --repetition-penalty 1.2.",
         doubts.EMPTY: "The answer is empty.",
-        doubts.BLANK_PICTURE: "The picture is blank (one flat colour), so the answer is a guess.",
-        doubts.THINNED_VIDEO: "Frames of the video were left out, to fit the context. "
+        input_doubts.BLANK_PICTURE: "The picture is blank (one flat colour), "
+        "so the answer is a guess.",
+        input_doubts.SHRUNK_PICTURE: "The picture is too long for its print to be read in this "
+        "context. Crop it, or raise --context.",
+        input_doubts.DROPPED_FRAMES: "The answer is about the animation's first frame alone.",
+        input_doubts.DROPPED_PAGES: "The answer is about the document's first page alone.",
+        input_doubts.DAMAGED_VIDEO: "The video is cut off or damaged, and the answer is about "
+        "what is left of it.",
+        input_doubts.THINNED_VIDEO: "Frames of the video were left out, to fit the context. "
         "Raise --context, or choose a part with --from and --to.",
     }
     return [sentences[flag] for flag in answer.flags]

@@ -9,13 +9,13 @@ from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint
 from vlmhost.inputs import text
+from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.videos import Video
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.jobs.terminal.printer import describe_flags
 from vlmhost.jobs.watch import views
 from vlmhost.jobs.watch.views import View
 from vlmhost.library.answer import Answer
-from vlmhost.library.doubts import BLANK_PICTURE
 from vlmhost.library.model import Model, Retry
 from vlmhost.library.session import Session
 

@@ -8,6 +8,7 @@ from vlmhost.base.errors import ContextError, InputError, ModelError
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.inputs import text
+from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.pictures import PictureSource
 from vlmhost.library.model import Model
 from vlmhost.library.pointing import qwen_box
@@ -47,7 +48,7 @@ def find(model: Model, thing: str, picture: PictureSource, *, split: bool) -> Lo
     image = attachment.picture.decode()
     box = qwen_box.parse(answer.text)
     box = box and _in_pixels(box, image)
-    if box and attachment.tiling.is_blank and image.crop(box).getcolors(1):
+    if box and BLANK_PICTURE in attachment.tiling.doubts and image.crop(box).getcolors(1):
         box = None  # a guess: the screen is off or hidden, and the box holds one colour
     return Location(box, image, answer)
 
