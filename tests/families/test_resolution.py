@@ -9,7 +9,8 @@ from PIL import Image
 from tests.support.families import InProcess
 from tests.support.running import CAT
 from vlmhost import InputError, Session, protocol
-from vlmhost.preprocess import Tile, count_tokens
+from vlmhost.inputs.tiles import Tile
+from vlmhost.preprocess import count_tokens
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from tests.support.running import CAT
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.long_pictures import parts_of
 from vlmhost.inputs.pictures import Picture
-from vlmhost.library.tiler import Tiler
 from vlmhost.models import store
+from vlmhost.preprocess import Tiler
 
 HINT = "add --split"
 

@@ -15,9 +15,9 @@ from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
 from vlmhost.inputs.pages import pages_of
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, PictureSource, as_picture, measure
 from vlmhost.inputs.videos import Clip, Video
-from vlmhost.library.tiler import Tiler
 from vlmhost.library.video_loader import VideoLoader
 from vlmhost.modelfile.info import ModelInfo
+from vlmhost.preprocess import Tiler
 from vlmhost.prompt.context import ContextWindow
 
 if TYPE_CHECKING:
