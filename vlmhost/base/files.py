@@ -22,8 +22,8 @@ def as_file_name(text: str) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` if the block succeeds."""
-    # The name is cut, since that of `path` may be as long as the system allows.
-    partial = path.with_name(f".{path.name[:50]}.{os.urandom(4).hex()}.partial")
+    name = os.fsencode(path.name)[:200].decode(errors="ignore")  # a name has at most 255 bytes
+    partial = path.with_name(f".{name}.{os.urandom(4).hex()}.partial")
     try:
         yield partial
         with partial.open("rb+") as file:

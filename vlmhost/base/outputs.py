@@ -101,8 +101,10 @@ class Output:
             with suppress(FileNotFoundError):
                 if self.path.stat().st_size and not self.kind.recognises(self.path):
                     raise self._refusal(f"is not {self.kind.name}", "or remove that file")
-                if not os.access(self.path, os.W_OK):
-                    raise self._refusal("is write-protected", "or remove that file")
+                try:
+                    self.path.open("r+b").close()
+                except PermissionError:  # on Windows also for a file that Excel has open
+                    raise self._refusal("is write-protected, or in use by a program") from None
             tempfile.TemporaryFile(dir=Path(os.path.realpath(self.path)).parent).close()
 
     def _refusal(self, reason: str, *remedies: str) -> InputError:

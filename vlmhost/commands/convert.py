@@ -4,6 +4,7 @@ import click
 
 from vlmhost.base.errors import InputError
 from vlmhost.base.formatting import format_size
+from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
 from vlmhost.jobs.terminal.console import Console
 
@@ -28,14 +29,17 @@ def command(
 
     MODEL is an alias, a hub id or a folder. The other commands convert by themselves.
     """
-    from vlmhost.base.files import saving
+    from vlmhost.base.outputs import Kind, Output, model_inputs
     from vlmhost.models import store
 
+    model_file = Kind.marked("a model file of vlmhost", rb"(?s)\AGGUF.*vknn\.format_version")
+    output = Output(Path(out), model_file)
+    output.check(model_inputs(ModelSettings(model, adapter=adapter)))
     source = store.find(model, weights, console, adapter)
     if isinstance(source, store.ModelFile):
         raise InputError(
             f"{model} is a file. Name the checkpoint's folder, its hub id or an alias."
         )
-    with saving(Path(out)) as partial:
+    with output.replacing() as partial:
         source.write(partial)
     console.note(f"Wrote {out} ({format_size(Path(out).stat().st_size)}).")

@@ -27,21 +27,23 @@ def command(
       vlmhost preprocess cat.jpg --out pixels.bin    the same, raw and little-endian
       vlmhost preprocess page.png --split --out tiles.png
     """
-    from vlmhost.base.files import saving
+    from vlmhost.base.outputs import Output, model_inputs
     from vlmhost.inputs import tile_files
     from vlmhost.inputs.pages import dropped_pages
     from vlmhost.inputs.pictures import Picture
     from vlmhost.models import store
     from vlmhost.preprocess import make_tiles
 
-    ModelSettings(model, image_tokens=image_tokens)  # checks them
-    save = tile_files.writer_for(Path(out))
+    inputs = model_inputs(ModelSettings(model, image_tokens=image_tokens))
+    format = tile_files.format_of(Path(out))
+    output = Output(Path(out), format.kind)
+    output.check([image, *inputs])
     picture = Picture.from_argument(image)
     if warning := dropped_pages(picture):
         console.warn(warning)
-    with saving(Path(out)) as partial, partial.open("wb") as file:
+    with output.open() as file:
         settings = store.find_any(model, console).info.with_image_tokens(image_tokens).preprocessing
         tiling = make_tiles(picture.decode(), settings, split=split)
-        save(tiling, file)
+        format.write(tiling, file)
     count, (width, height) = tile_files.count_views(tiling), tile_files.view_size(tiling)
     console.note(f"Wrote {plural(count, 'tile')} of {width}x{height} to {out}.")

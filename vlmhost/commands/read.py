@@ -62,7 +62,7 @@ def command(
         file=file,
         pages=PageRanges.parse(pages),
         format=format,
-        out=Path(out) if out and out != "-" else None,
+        out=Path(out) if out else None,
         generation=Generation(max_tokens),
     )
     if not read.run(settings, console, keep):

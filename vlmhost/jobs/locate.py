@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vlmhost.base.errors import InputError
-from vlmhost.base.files import check_writable, saving
+from vlmhost.base.outputs import Output, model_inputs
 from vlmhost.base.settings import ModelSettings
 from vlmhost.inputs.doubts import BLANK_PICTURE
+from vlmhost.inputs.marked_pictures import PictureKind
 from vlmhost.inputs.pictures import from_arguments
 from vlmhost.jobs.keep.holder import open_model
 from vlmhost.jobs.terminal.console import Console, write, write_json
@@ -14,6 +15,7 @@ from vlmhost.library.pointing.location import Location
 from vlmhost.library.session import Session
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_DRAWING = PictureKind("locate")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,23 +33,21 @@ class Locate:
             raise InputError("Give one picture to look in: --screen, or -i PATH.")
         if self.tap and not self.screen:
             raise InputError("--tap needs --screen, since it taps the screen that was captured.")
-        if self.draw is None:
-            return
-        if self.draw.suffix.lower() not in _FORMATS:
+        if self.draw is not None and self.draw.suffix.lower() not in _FORMATS:
             raise InputError(f"Cannot draw to {self.draw}. End its name in .png or .jpg.")
-        if self.draw.resolve() in (Path(image).resolve() for image in self.images):
-            raise InputError(f"--draw would overwrite {self.draw}. Give it another name.")
-        check_writable(self.draw)
 
     def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
         """Whether it was found."""
+        drawing = None if self.draw is None else Output(self.draw, _DRAWING.kind, "--draw")
+        if drawing:
+            drawing.check([*self.images, *model_inputs(settings)])
         pictures = from_arguments(self.images)
         with open_model(settings, console, keep) as model:
             session = Session(model)
             location = session.locate(self.thing, *pictures, split=self.split)
-            if self.draw is not None:
-                with saving(self.draw) as partial:
-                    location.draw().save(partial, _FORMATS[self.draw.suffix.lower()])
+            if drawing:
+                with drawing.open() as file:
+                    _DRAWING.save(location.draw(), file, _FORMATS[drawing.path.suffix.lower()])
             self._show(location, console)
             if location and self.tap:
                 session.tap(location)

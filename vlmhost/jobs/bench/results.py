@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from vlmhost.base.errors import InputError
+from vlmhost.base.outputs import Kind
 
 Result = dict[str, Any]
 """What was measured with one set of settings."""
 
 FORMAT = "vlmhost-bench"
 VERSION = 2  # a list of results. Version 1 is a single one, and is still written for a plain run.
+KIND = Kind.marked("a saved benchmark", rb'\A\s*\{\s*"format":\s*"vlmhost-bench"')
 
 _MAX_BYTES = 256 << 20
 _FEWEST_RUNS = 3  # with fewer, the noise is unknown

@@ -8,7 +8,7 @@ from pathlib import Path
 from vlmhost import device
 from vlmhost.adb.sensors import Sensors
 from vlmhost.base.errors import InputError
-from vlmhost.base.files import check_writable, saving
+from vlmhost.base.outputs import Output, model_inputs
 from vlmhost.base.settings import ModelSettings
 from vlmhost.jobs.bench import heat, results, tables, timeline
 from vlmhost.jobs.bench.measure import Benchmark, Workload, take_turns
@@ -35,21 +35,24 @@ class Bench:
             raise InputError(f"--sustain must be over 0 and at most 86400, not {self.sustain:g}.")
         if self.sustain and self.profile:
             raise InputError("--sustain and --profile exclude each other. Give one of them.")
-        if self.out:
-            check_writable(self.out)
 
     def run(self, settings: ModelSettings, console: Console) -> None:
+        wanted = variants(settings, self.vary)
+        output = None if self.out is None else Output(self.out, results.KIND)
+        if output:
+            models = (file for each in wanted for file in model_inputs(each.settings))
+            picture = self.work.picture.name if self.work.picture else None
+            output.check([picture, *self.compare, *models])
         saved = [each for path in self.compare for each in self._load(path)]
-        measured = self._measure(variants(settings, self.vary), console)
+        measured = self._measure(wanted, console)
         columns = results.compared(measured, saved)
         is_plain = not (self.vary or self.compare or self.sustain)
         document = (
             results.single(measured[0]) if is_plain else results.several(columns[len(saved) :])
         )
         try:
-            if self.out:
-                with saving(self.out) as partial:
-                    partial.write_text(json.dumps(document, indent=2) + "\n")
+            if output:
+                output.write(json.dumps(document, indent=2) + "\n")
         finally:  # a full disk is not to cost the measurement
             if self.as_json:
                 write_json(document)

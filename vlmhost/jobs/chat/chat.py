@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -10,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from vlmhost.base.errors import DeviceError, InputError, RunnerError, VlmhostError
-from vlmhost.base.files import saving
 from vlmhost.base.formatting import plural
+from vlmhost.base.outputs import Output
 from vlmhost.base.settings import FrameChoice, Generation
 from vlmhost.inputs import text
 from vlmhost.inputs.attachment import Attachment, Source
@@ -307,23 +306,21 @@ class Chat:
 
     def _save(self, argument: str) -> None:
         path = _one_path(argument)
-        if _has_content(path) and not saved.is_saved_chat(path):
-            raise InputError(f"{path} exists and is not a saved chat. Choose another name.")
+        output = Output(path, saved.KIND, "/save")
+        output.check()
         session = self._session
         generation = session.model.preset.applied_to(self._generation)
         chat = saved.SavedChat(
             session.model.info.name, session.system, generation, session.turns, self._pending
         )
-        with saving(path) as partial:
-            partial.write_text(saved.dump(chat), encoding="ascii")
+        output.write(saved.dump(chat))
         self._confirm(f"Saved {plural(len(session.turns), 'turn')} to {path}.")
 
     def _export(self, argument: str) -> None:
         path = _one_path(argument)
-        if _has_content(path) and not transcript.is_export(path):
-            raise InputError(f"{path} exists and is not an exported chat. Choose another name.")
-        with saving(path) as partial:
-            partial.write_text(transcript.as_markdown(self._session), encoding="utf-8")
+        output = Output(path, transcript.KIND, "/export")
+        output.check()
+        output.write(transcript.as_markdown(self._session))
         self._confirm(f"Exported {plural(len(self._session.turns), 'turn')} to {path}.")
 
     def _load(self, argument: str) -> None:
@@ -347,10 +344,6 @@ def _show(rows: list[list[str]]) -> None:
 
 def _describe(model: Model) -> str:
     return f"{model.info.name} ({model.info.weights}) on {model.device.name}"
-
-
-def _has_content(path: Path) -> bool:
-    return os.path.isfile(path) and path.stat().st_size > 0  # noqa: PTH113  (this one never raises)
 
 
 def _one_path(argument: str) -> Path:

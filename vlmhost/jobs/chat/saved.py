@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from vlmhost.base.errors import InputError
+from vlmhost.base.outputs import Kind
 from vlmhost.base.settings import Generation
 from vlmhost.inputs.attachment import Attachment
 from vlmhost.inputs.pictures import Picture
@@ -52,12 +53,15 @@ def dump(chat: SavedChat) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def is_saved_chat(path: Path) -> bool:
+def _is_saved_chat(path: Path) -> bool:
     try:
         _read(path)
     except InputError:
         return False
     return True
+
+
+KIND = Kind("a saved chat", _is_saved_chat)
 
 
 def load(path: Path, model: Model) -> SavedChat:

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
+from vlmhost.base.outputs import Kind
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.videos import Clip
 from vlmhost.jobs.terminal.console import printable
@@ -14,6 +15,7 @@ from vlmhost.library.session import Session
 
 _MARK = "<!-- vlmhost-chat-export"
 _VERSION = 1
+KIND = Kind.marked("an exported chat", rb"\A" + _MARK.encode())
 _THUMBNAIL = (768, 768)
 
 # What Markdown would obey: anywhere, and at the start of a line.
@@ -31,14 +33,6 @@ def as_text(session: Session) -> str:
 def as_markdown(session: Session) -> str:
     """One file: small copies of the pictures are at its end, out of the reader's way."""
     return "\n\n".join(_blocks(session)) + "\n"
-
-
-def is_export(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(len(_MARK)) == _MARK.encode()
-    except OSError:
-        return False
 
 
 def _blocks(session: Session) -> Iterator[str]:

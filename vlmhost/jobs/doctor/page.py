@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
 
+from vlmhost.base.outputs import Kind
 from vlmhost.jobs.doctor.check import Check, rows_of
 from vlmhost.jobs.terminal.console import table
 
 FORMAT_VERSION = 1
+REPORT = Kind.marked("a report of `doctor`", rb"\Avlmhost-report \d")
 
 
 @dataclass

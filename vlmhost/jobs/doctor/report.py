@@ -11,7 +11,7 @@ from vlmhost.adb import hardware
 from vlmhost.adb.deploy import Folder
 from vlmhost.adb.shell import Link
 from vlmhost.base.errors import VlmhostError
-from vlmhost.base.files import saving
+from vlmhost.base.outputs import Output
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.base.settings import ModelSettings
 from vlmhost.device import LocalDevice
@@ -19,7 +19,7 @@ from vlmhost.jobs.bench import tables
 from vlmhost.jobs.bench.measure import Benchmark, Workload
 from vlmhost.jobs.doctor import checks
 from vlmhost.jobs.doctor.check import Check
-from vlmhost.jobs.doctor.page import Section, render
+from vlmhost.jobs.doctor.page import REPORT, Section, render
 from vlmhost.jobs.doctor.privacy import Redactor
 from vlmhost.models import store
 from vlmhost.runner.process import LocalProcess, result_of
@@ -31,14 +31,15 @@ def write_report(
     path: Path, serial: str | None, ddir: str, gpu_name: str | None, console: Reporter
 ) -> list[Check]:
     """Returns the checks, among them one for each step that failed."""
+    output = Output(path, REPORT, "--report")
+    output.check()
     survey = _Survey(ModelSettings(BENCHMARK_MODEL, ddir=ddir, gpu=gpu_name), console)
     interrupted = False
-    with saving(path) as partial:
-        try:
-            survey.run(serial)
-        except KeyboardInterrupt:  # a step that hangs is just what a report should show
-            interrupted = True
-        partial.write_text(render(survey.sections, survey.redactor.redact), encoding="utf-8")
+    try:
+        survey.run(serial)
+    except KeyboardInterrupt:  # a step that hangs is just what a report should show
+        interrupted = True
+    output.write(render(survey.sections, survey.redactor.redact))
     console.note(f"Wrote {path}. Read it, and attach it to your bug report.")
     if interrupted:
         raise KeyboardInterrupt

@@ -1,6 +1,5 @@
 """`vlmhost read`, from its argument to its output."""
 
-import os
 import sys
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -8,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vlmhost.base.errors import InputError
-from vlmhost.base.files import check_writable, saving
 from vlmhost.base.formatting import plural
+from vlmhost.base.outputs import Output, model_inputs
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pictures import ON_DEVICE, from_arguments, has_picture_name, measure
@@ -17,6 +16,7 @@ from vlmhost.jobs.keep.holder import open_model
 from vlmhost.jobs.read.api import RETRY
 from vlmhost.jobs.read.document import Document, Page, require_docling
 from vlmhost.jobs.read.reader import Reader, Scan
+from vlmhost.jobs.read.written import READING
 from vlmhost.jobs.terminal.console import Console, json_line, write
 
 _FORMATS: dict[str, Callable[[Document], str]] = {
@@ -44,7 +44,7 @@ class Read:
         )
         if format != "doctags":
             require_docling()
-        self._check_out()
+        output = self._checked_output(settings)
         scan = None
         if self.file is not None and not self.file.startswith(ON_DEVICE):
             scan = Scan.open(from_arguments([self.file])[0], self.pages)  # before any download
@@ -56,7 +56,7 @@ class Read:
                 source = loader.fetched(self.file) if self.file else loader.screen()
                 scan = Scan.open(measure(source)[0], self.pages)
             model.start()
-            streams = self.out is None and format in _PAGE_BY_PAGE
+            streams = output is None and format in _PAGE_BY_PAGE
             pages: list[Page] = []
             between = ""
             with closing(_with_progress(reader, scan, console, streams)) as read:
@@ -69,22 +69,22 @@ class Read:
                         console.warn(page.problem)
 
         document = Document(scan.name, pages)
-        if self.out:
-            with saving(self.out) as partial:
-                partial.write_text(f"{_FORMATS[format](document)}\n", "utf-8", "backslashreplace")
+        if output:
+            output.write(f"{_FORMATS[format](document)}\n")
             console.note(f"Wrote {plural(len(pages), 'page')} to {self.out}.")
         elif not streams:
             write(f"{_FORMATS[format](document)}\n")
         reader.finish()
         return document.is_complete
 
-    def _check_out(self) -> None:
-        if self.out is None:
-            return
-        check_writable(self.out)
-        is_input = self.file and os.path.realpath(self.out) == os.path.realpath(self.file)
-        if is_input or has_picture_name(self.out.name):
+    def _checked_output(self, settings: ModelSettings) -> Output | None:
+        """None for standard output."""
+        if self.out is None or (output := Output(self.out, READING)).is_stdout:
+            return None
+        output.check([self.file, *model_inputs(settings)])
+        if has_picture_name(self.out.name):
             raise InputError(f"--out gets text, so it cannot be {self.out}. Name a .md file.")
+        return output
 
 
 def _with_progress(
