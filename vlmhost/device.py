@@ -1,6 +1,8 @@
 """Where a runner runs: on this computer, or on an adb device."""
 
 import os
+import struct
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -104,11 +106,22 @@ class LocalDevice:
 
 
 def local_memory() -> int:
-    """The bytes that a runner on this computer can take with ease: half of what it could have."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    """The bytes that a runner on this computer may take: half of what it could have."""
+    limits = [_physical_memory()]
     with suppress(OSError, ValueError):  # a container's; "max" is none
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(limits) // 2
+
+
+def _physical_memory() -> int:
+    if sys.platform == "win32":
+        import ctypes
+
+        layout = struct.Struct("<IIQ48x")  # MEMORYSTATUSEX: its size, the load, the total, and more
+        status = ctypes.create_string_buffer(layout.pack(layout.size, 0, 0), layout.size)
+        ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return int(layout.unpack(status.raw)[2])
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def choose(serial: str | None, local: bool, ddir: str, reporter: Reporter) -> Device:
@@ -117,12 +130,13 @@ def choose(serial: str | None, local: bool, ddir: str, reporter: Reporter) -> De
         raise InputError("--serial and --local exclude each other. Give one of them.")
     if local:
         return LocalDevice()
-    from vlmhost.adb.server import NoDeviceError
+    from vlmhost.adb.server import NoAdbError, NoDeviceError
 
     try:
         return attached(serial, ddir, reporter)
     except NoDeviceError as absence:
-        reporter.note(f"Running on this computer: {absence.cause}.")
+        remedy = f" {absence.remedy}." if isinstance(absence, NoAdbError) else ""
+        reporter.note(f"Running on this computer: {absence.cause}.{remedy}")
         return LocalDevice()
 
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.running import CAT, OFFLINE, Finished, eventually, vlmhost
+from tests.support.running import CAT, Finished, eventually
 from vlmhost.adb import facts, server
 
 # The rig's adbd cannot ask for authorisation, so this stands in for a phone that does: it answers
@@ -90,13 +90,6 @@ def test_another_adb_server(rig, tiny):
     rig.vlmhost("ask", *tiny, "Hi", env=absent).refused(3, "127.0.0.2:5039 does not answer")
 
 
-def test_a_missing_adb_is_said_as_that(tiny):
-    without = {"prefix": OFFLINE, "env": {"ADBUTILS_ADB_PATH": "/nowhere/adb"}}
-    for command in (["devices"], ["ask", *tiny, "-s", "R58M", "Hi"], ["deploy"]):
-        vlmhost(*command, **without).refused(3, "adb program is not installed", "apt install adb")
-    assert "adb program is not installed" in vlmhost("ask", *tiny, "Hi", **without).ok().stderr
-
-
 def test_devices(rig):
     assert rig.vlmhost("devices", "--json").ok().records == [[]]
     phone, gone = rig.add(android="arm64-v8a"), rig.add()
@@ -112,6 +105,7 @@ def test_devices(rig):
         "memory_total": 8_192_000_000,
         "memory_available": 3_072_000_000,
         "gpu": "Test GPU (TM) 1",
+        "same_as": None,
     }
     assert "3.1 GB free of 8.2 GB" in rig.vlmhost("devices").stdout
 

@@ -57,16 +57,25 @@ class Rig:
     def adb(self, *arguments, stdin=b""):
         return self.vlmhost(*arguments, stdin=stdin, program=["adb"])
 
+    def states(self):
+        lines = self.adb("devices").stdout.splitlines()
+        return dict(line.split("\t") for line in lines if "\t" in line)
+
     def second_server(self, *arguments):
         return self.adb("-P", 5038, *arguments)
 
-    def add(self, size="64m", *, connect=True, android=None, cpu=None):
-        """`android` is the ABI to report; such a device also gets a getprop and a dumpsys."""
+    def add(self, size="64m", *, connect=True, android=None, cpu=None, serial_number=None):
+        """`android` is the ABI to report; such a device also gets a getprop and a dumpsys.
+
+        One with a `serial_number` reports only that, and so runs this computer's runner.
+        """
         port = next(self._ports)
         self.control(f"create {port} {size}")
         root = Path(f"/proc/{self._shell.pid}/root{self._work.resolve()}/run/{port}")
         phone = Phone(self, port, root, f"QEMU_CPU={cpu}" if cpu else "")
-        if android:
+        if serial_number:
+            phone.impersonate({"ro.serialno": serial_number}, "")
+        elif android:
             properties = {
                 "ro.product.cpu.abi": android,
                 "ro.product.model": "Test Phone 1",
@@ -101,10 +110,26 @@ class Phone:
             self.rig.adb("connect", self.serial)
             eventually(lambda: self.state == "device")
 
+    def connect_again(self):
+        """Returns a second wireless name for it."""
+        name = f"127.0.0.2:{self.port}"
+        self.rig.adb("connect", name)
+        eventually(lambda: self.rig.states().get(name) == "device")
+        return name
+
+    @contextmanager
+    def cable(self):
+        """Yields a name for it that is not wireless: an emulator's, through a relay."""
+        with self.slow_link(1_000_000_000) as relay:
+            name = f"emulator-{self.port}"
+            self.rig.adb("connect", f"emu:{self.port},{relay.partition(':')[2]}")
+            eventually(lambda: self.rig.states().get(name) == "device")
+            yield name
+        eventually(lambda: name not in self.rig.states())
+
     @property
     def state(self):
-        lines = self.rig.adb("devices").stdout.splitlines()
-        return dict(line.split("\t") for line in lines if "\t" in line).get(self.serial)
+        return self.rig.states().get(self.serial)
 
     def shell(self, script):
         return self.rig.adb("-s", self.serial, "shell", script)

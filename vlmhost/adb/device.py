@@ -25,8 +25,14 @@ class AdbDevice:
         self.name = link.serial
         self.link = link
         self.folder = deploy.Folder(link, ddir, reporter)
+        self._ddir = ddir
         self._reporter = reporter
         self._facts: tuple[float, facts.Facts] | None = None  # with when they were read
+
+    @property
+    def identity(self) -> str:
+        """Of the phone, under whatever name. A reboot changes it, which `is_ready` notices."""
+        return self.link.identity
 
     def target(self) -> str:
         return self._recent_facts().target()
@@ -89,17 +95,17 @@ class AdbDevice:
 
     def is_ready(self) -> bool:
         try:
-            is_of_default_server = self.link.listed_as == self.name
-            (server.select(self.name) if is_of_default_server else self.link).probe()
+            self.link = server.reconnect(self.link)
         except DeviceError:
             return False
+        self.folder = deploy.Folder(self.link, self._ddir, self._reporter)
         return True
 
     def stored_size(self, name: str) -> int:
         return self.folder.size_of(name) or 0
 
     def easy_memory(self) -> int:
-        return memory.easy(facts.read(self.link))
+        return memory.budget(facts.read(self.link))
 
     def check_memory(self, need: Footprint, *, refuse: bool) -> None:
         """Otherwise Android would close the owner's apps, and then kill the runner, unexplained."""

@@ -15,7 +15,7 @@ OVERRIDE = "VLMHOST_NO_MEMORY_CHECK"
 
 # Estimates of what Android leaves: cached apps give way to the first share unnoticed, and beyond
 # the second, the system's own services are short of memory.
-_EASY_SHARE = 0.5
+_BUDGET_SHARE = 0.5
 _LARGEST_SHARE = 0.75
 
 _CONTEXT_STEP = 512
@@ -32,9 +32,9 @@ def is_checked() -> bool:
     return os.environ.get(OVERRIDE, "") in ("", "0")
 
 
-def easy(device: Facts) -> int:
+def budget(device: Facts) -> int:
     """The bytes that a runner can take unnoticed. 0 if the device does not say."""
-    share = int(_EASY_SHARE * (device.memory_total or 0)) if device.android else 0
+    share = int(_BUDGET_SHARE * (device.memory_total or 0)) if device.android else 0
     return max(device.memory_available or 0, share)
 
 
@@ -43,7 +43,7 @@ def shortage(device: Facts, need: Footprint) -> Shortage | None:
     if (total := device.memory_total) is None:
         return None
     available = device.memory_available or 0
-    if need.total <= easy(device):
+    if need.total <= budget(device):
         return None
 
     needs = (
@@ -54,7 +54,7 @@ def shortage(device: Facts, need: Footprint) -> Shortage | None:
         cause = f"{needs}, and can count on {format_size(limit)} of {format_size(total)}"
         return Shortage(True, cause, _remedy(need, limit) or "Use a device with more memory")
     cause = f"{needs}, and {format_size(available)} of {format_size(total)} is available"
-    return Shortage(False, cause, _remedy(need, easy(device)) or "Close other apps")
+    return Shortage(False, cause, _remedy(need, budget(device)) or "Close other apps")
 
 
 def _remedy(need: Footprint, room: int) -> str | None:

@@ -1,9 +1,11 @@
 """The attached devices, as `vlmhost devices` lists them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vlmhost.adb import facts
-from vlmhost.adb.server import Listing, Server
+from vlmhost.adb.identity import identified, one_for_each_phone
+from vlmhost.adb.server import Server
+from vlmhost.adb.shell import Link
 from vlmhost.base.errors import DeviceError
 from vlmhost.base.formatting import format_size
 
@@ -21,29 +23,42 @@ class Overview:
     memory_total: int | None = None
     memory_available: int | None = None
     gpu: str | None = None
+    same_as: str | None = None  # for a phone's second name, the one that is preferred
 
     def row(self) -> list[str]:
         free, total = self.memory_available, self.memory_total
         memory = f"{format_size(free)} free of {format_size(total)}" if free and total else None
-        cells = [self.serial, self.state, self.model, self.abi, memory, self.gpu]
+        model = f"same as {self.same_as}" if self.same_as else self.model
+        cells = [self.serial, self.state, model, self.abi, memory, self.gpu]
         return [cell or "-" for cell in cells]
 
 
 def of_all_devices() -> list[Overview]:
     server = Server()
-    return [_of_device(server, listing) for listing in server.devices()]
+    overviews, links = [], {}
+    for listing in server.devices():
+        overview = Overview(listing.serial, listing.state)
+        if listing.ready:
+            try:
+                links[listing.serial] = identified(server.link(listing.serial))
+                overview = _of_usable(links[listing.serial])
+            except DeviceError:
+                overview = Overview(listing.serial, "offline")
+        overviews.append(overview)
+    preferred = {link.identity: link.serial for link in one_for_each_phone(links.values())}
+    same_as = {
+        serial: preferred[link.identity]
+        for serial, link in links.items()
+        if serial not in preferred.values()
+    }
+    return [replace(each, same_as=same_as.get(each.serial)) for each in overviews]
 
 
-def _of_device(server: Server, listing: Listing) -> Overview:
-    if not listing.ready:
-        return Overview(listing.serial, listing.state)
-    try:
-        known = facts.read(server.link(listing.serial), name_gpu=True)
-    except DeviceError:
-        return Overview(listing.serial, "offline")
+def _of_usable(link: Link) -> Overview:
+    known = facts.read(link, name_gpu=True)
     return Overview(
-        listing.serial,
-        listing.state,
+        link.serial,
+        "device",
         known.model,
         known.abi,
         known.memory_total,

@@ -5,25 +5,37 @@ import re
 import shutil
 import socket
 import subprocess
-from collections.abc import Iterator, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from vlmhost.adb.identity import identified, is_mdns_name_of, one_for_each_phone
 from vlmhost.adb.services import open_service, read_text
 from vlmhost.adb.shell import Link
-from vlmhost.base.errors import DeviceError, InputError
+from vlmhost.base.errors import DeviceError, DeviceLostError, InputError
 from vlmhost.base.progress import Reporter
 
 _TIMEOUT = 10.0
+_DISCOVERY_TIME = 2.0  # seconds for a new server to find paired phones by mDNS, and connect
 _PORT = "5037"
 _LOOPBACK = ("127.0.0.1", "localhost")
 
-GET_ADB = (
-    "Install adb (Debian and Ubuntu: apt install adb; macOS: brew install android-platform-tools; "
-    "Windows: winget install Google.PlatformTools)"
-)
+_INSTALL_COMMANDS = {
+    "darwin": "brew install --cask android-platform-tools",
+    "win32": "winget install Google.PlatformTools",
+}
+_LINUX_INSTALL_COMMANDS = {  # by the package manager's program
+    "apt": "sudo apt install adb",
+    "dnf": "sudo dnf install android-tools",
+    "pacman": "sudo pacman -S android-tools",
+    "zypper": "sudo zypper install android-tools",
+    "apk": "sudo apk add android-tools",
+}
 ATTACH = "Plug in a phone with USB debugging switched on in its developer options"
 _REMEDIES = {
     "unauthorized": "Unlock it and allow USB debugging from this computer",
@@ -48,7 +60,16 @@ class NoDeviceError(DeviceError):
 
 class NoAdbError(NoDeviceError):
     def __init__(self) -> None:
-        super().__init__("the adb program is not installed, so no phone can be seen", GET_ADB)
+        cause = "the adb program is not installed, so no phone can be seen"
+        super().__init__(cause, how_to_install())
+
+
+def how_to_install() -> str:
+    """adbutils brings no adb for Arm computers, such as a Mac with Apple silicon."""
+    on_linux = (line for manager, line in _LINUX_INSTALL_COMMANDS.items() if shutil.which(manager))
+    if command := _INSTALL_COMMANDS.get(sys.platform) or next(on_linux, None):
+        return f"Install it with `{command}`"
+    return "Install it with your package manager, which may call it android-tools"
 
 
 @dataclass(frozen=True)
@@ -102,21 +123,33 @@ class Server:
         """The default server, which is started if need be, or the `other` one, which never is."""
         self.host, self.port = other or address()
         self._is_other = other is not None
+        self._discovery_ends = 0.0
         if not self._listens():
             self._start()
 
-    def devices(self) -> list[Listing]:
-        with self._as_device_errors():
-            return parse_listing(self._ask("host:devices"))
+    def devices(self, awaited: Callable[[Listing], bool] = lambda _: True) -> list[Listing]:
+        """A server that we have just started gets a moment to find an `awaited` device."""
+        while True:
+            with self._as_device_errors():
+                listings = parse_listing(self._ask("host:devices"))
+            is_found = any(each.ready and awaited(each) for each in listings)
+            if is_found or time.monotonic() >= self._discovery_ends:
+                return listings
+            time.sleep(0.1)
 
     def find(self, serial: str) -> Listing | None:
         """Look a device up. A wireless one is connected first, if need be."""
 
         def look() -> Listing | None:
-            return next((found for found in self.devices() if found.serial == serial), None)
+            return next((found for found in self.devices(is_it) if found.serial == serial), None)
 
+        def is_it(listing: Listing) -> bool:
+            return listing.serial == serial
+
+        if is_address := re.fullmatch(r".+:\d+", serial):
+            self._discovery_ends = 0.0
         found = look()
-        if not (found and found.ready) and re.fullmatch(r".+:\d+", serial):
+        if is_address and not (found and found.ready):
             with suppress(OSError):
                 if found and found.state == "offline":
                     self._ask(f"host:disconnect:{serial}")
@@ -127,7 +160,21 @@ class Server:
     def link(self, serial: str) -> Link:
         # Two servers can each have an emulator-5554.
         name = f"{serial}@{self.host}:{self.port}" if self._is_other else serial
-        return Link((self.host, self.port), serial, name)
+        return Link((self.host, self.port), serial, name, identity=name)
+
+    def phones(self, listings: Sequence[Listing]) -> list[Listing]:
+        """The listings without any phone's second names. A lone one costs no round trip."""
+        if len(listings) < 2:
+            return list(listings)
+        links = []
+        for listing in listings:
+            if listing.ready:
+                link = self.link(listing.serial)
+                with suppress(DeviceLostError):
+                    link = identified(link)
+                links.append(link)
+        kept = {link.listed_as for link in one_for_each_phone(links)}
+        return [each for each in listings if each.serial in kept or _is_unusable_phone(each, links)]
 
     def _ask(self, service: str) -> str:
         with open_service((self.host, self.port), service, timeout=_TIMEOUT) as stream:
@@ -157,6 +204,8 @@ class Server:
             raise NoDeviceError(
                 "the adb server does not start", "Run `adb start-server` to see why"
             )
+        if os.getenv("ADB_MDNS") != "0":
+            self._discovery_ends = time.monotonic() + _DISCOVERY_TIME
 
     @contextmanager
     def _as_device_errors(self) -> Iterator[None]:
@@ -167,6 +216,10 @@ class Server:
                 f"The adb server at {self.host}:{self.port} failed ({error}). "
                 "Run `adb kill-server` and try again, or use --local."
             ) from error
+
+
+def _is_unusable_phone(listing: Listing, usable: Sequence[Link]) -> bool:
+    return not (listing.ready or any(is_mdns_name_of(link, listing.serial) for link in usable))
 
 
 def select(serial: str | None) -> Link:
@@ -182,7 +235,8 @@ def select(serial: str | None) -> Link:
     if not serial:
         if not devices:
             raise NoDeviceError("no phone is attached", ATTACH)
-        chosen = devices[0] if len(devices) == 1 else None
+        phones = server.phones(devices)
+        chosen = phones[0] if len(phones) == 1 else None
     if chosen and chosen.ready:
         return server.link(chosen.serial)
 
@@ -199,22 +253,79 @@ def select(serial: str | None) -> Link:
     raise DeviceError(f"{problem}\nAttached: {listed or 'none'}.")
 
 
+def reconnect(link: Link) -> Link:
+    """A link on which that phone answers now: the same, or one by another of its names."""
+    is_of_default_server = link.listed_as == link.serial
+    server = Server(None if is_of_default_server else link.server)
+    if is_of_default_server:
+        server.find(link.listed_as)
+    with suppress(DeviceLostError):
+        return identified(link)
+    if link.identity != link.serial:
+        for listing in server.devices():
+            with suppress(DeviceLostError):
+                if listing.ready and listing.serial != link.listed_as:
+                    other = identified(server.link(listing.serial))
+                    if other.identity == link.identity:
+                        return other
+    raise link.lost()
+
+
 def all_links(others: Sequence[str], reporter: Reporter) -> list[Link]:
-    """The usable devices of the default server, and of the `others`, each given as HOST[:PORT]."""
-    parts = (other.removeprefix("tcp:").partition(":") for other in others)
-    addresses = dict.fromkeys(_checked_address(host, port or _PORT) for host, _, port in parts)
-    servers = [Server(other) for other in addresses if other != address()]
-    try:
-        servers.insert(0, Server())
-    except NoDeviceError:
-        if not servers:
-            raise
-    links = []
-    for server in servers:
-        for found in server.devices():
-            link = server.link(found.serial)
-            if found.ready:
-                links.append(link)
-            else:
-                reporter.warn(f"Leaving out {link.serial}, which is {found.state}. {found.remedy}.")
-    return links
+    """A link to each usable phone of the default server and of the `others`, each HOST[:PORT].
+
+    This can be polled. When it is called again with the same arguments, it asks only new devices
+    who they are, repeats no warning, and passes over a server that has stopped answering.
+    """
+    return _scanner(tuple(others), reporter).scan()
+
+
+class _Scanner:
+    def __init__(self, others: Sequence[str], reporter: Reporter) -> None:
+        parts = (other.removeprefix("tcp:").partition(":") for other in others)
+        addresses = dict.fromkeys(_checked_address(host, port or _PORT) for host, _, port in parts)
+        self._servers = [Server(other) for other in addresses if other != address()]
+        try:
+            self._servers.insert(0, Server())
+        except NoDeviceError:
+            if not self._servers:
+                raise
+        self._reporter = reporter
+        self._known: dict[str, Link] = {}  # what was usable at the last scan, by serial
+        self._warned: set[str] = set()
+
+    def scan(self) -> list[Link]:
+        usable: dict[str, Link] = {}
+        unusable: list[tuple[Link, Listing]] = []
+        for server in self._servers:
+            for listing in self._listings_of(server):
+                link = server.link(listing.serial)
+                if not listing.ready:
+                    unusable.append((link, listing))
+                    continue
+                try:
+                    usable[link.serial] = self._known.get(link.serial) or identified(link)
+                except DeviceLostError as error:
+                    self._warn_once(link.serial, f"Leaving out {link.serial}. {error}")
+        self._known = usable
+        self._warned |= usable.keys()  # whoever uses a device reports its loss
+        for link, listing in unusable:
+            if _is_unusable_phone(listing, list(usable.values())):
+                warning = f"Leaving out {link.serial}, which is {listing.state}. {listing.remedy}."
+                self._warn_once(link.serial, warning)
+        return one_for_each_phone(usable.values())
+
+    def _listings_of(self, server: Server) -> list[Listing]:
+        try:
+            return server.devices()
+        except DeviceError as error:
+            self._warn_once(f"server {server.host}:{server.port}", str(error))
+            return []
+
+    def _warn_once(self, subject: str, warning: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            self._reporter.warn(warning)
+
+
+_scanner = lru_cache(maxsize=4)(_Scanner)

@@ -6,7 +6,10 @@ makes a second connection for each, to ask for the server's version.
 
 import socket
 import sys
+import time
 from contextlib import ExitStack
+
+from vlmhost.runner.process import wait
 
 Address = tuple[str, int]
 
@@ -41,9 +44,18 @@ def read_text(stream: socket.socket) -> str:
     return _read(stream, int(length, 16)).decode(errors="replace")
 
 
+def _await_data(stream: socket.socket) -> None:
+    """In short waits, since on Windows Ctrl-C does not interrupt one."""
+    deadline = time.monotonic() + (stream.gettimeout() or 0)
+    while not wait([stream.fileno()], [], 0.2)[0]:
+        if time.monotonic() > deadline:
+            raise TimeoutError("timed out")
+
+
 def _read(stream: socket.socket, size: int) -> bytes:
     data = b""
     while len(data) < size:
+        _await_data(stream)
         if not (more := stream.recv(size - len(data))):
             raise ConnectionError("it closed the connection")
         data += more

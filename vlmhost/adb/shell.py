@@ -4,6 +4,7 @@ That service is binary-safe, keeps stderr apart, reports the exit status, and en
 the connection closes. adbutils has no streaming form of it, so the framing is done here.
 """
 
+import re
 import socket
 import struct
 import time
@@ -57,6 +58,12 @@ class Link:
     server: Address
     listed_as: str  # by that server
     serial: str  # for messages, and unique among all servers
+    identity: str  # the same for all names of a phone, once `identity.identified` has asked it
+
+    @property
+    def is_wireless(self) -> bool:
+        """Whether it is listed as HOST:PORT, or by an mDNS name."""
+        return re.search(r":\d+$|\._tcp\.?$", self.listed_as) is not None
 
     def start(self, script: str, *, keep_awake: bool = False) -> "ShellProcess":
         """`keep_awake` is for long work: it holds a wake lock whenever the process is read."""

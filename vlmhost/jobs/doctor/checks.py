@@ -139,8 +139,9 @@ def _adb(serial: str | None, found: FoundDevices) -> Iterator[Check]:
         return
     if not devices:
         yield Check("device", "warn", "none is attached, so this computer is used", server.ATTACH)
-    for listing in devices:
-        found.serials.append(listing.serial)
+    phones = adb.phones(devices)
+    found.serials += [listing.serial for listing in (*phones, *devices)]
+    for listing in phones:
         if listing.ready:
             found.links.append(adb.link(listing.serial))
         else:
