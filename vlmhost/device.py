@@ -61,7 +61,7 @@ class MemoryLimited(Protocol):
     def check_memory(self, need: "Footprint", *, refuse: bool) -> None:
         """Warn if memory is tight. With `refuse`, raise DeviceError if it cannot suffice."""
 
-    def easy_memory(self) -> int:
+    def memory_budget(self) -> int:
         """The bytes that a runner can take without harm to the rest."""
 
 

@@ -104,8 +104,9 @@ class AdbDevice:
     def stored_size(self, name: str) -> int:
         return self.folder.size_of(name) or 0
 
-    def easy_memory(self) -> int:
-        return memory.budget(facts.read(self.link))
+    def memory_budget(self) -> int:
+        """By the facts that were read last, however old, so that it need not wait for the link."""
+        return memory.budget(self._facts[1] if self._facts else self._recent_facts())
 
     def check_memory(self, need: Footprint, *, refuse: bool) -> None:
         """Otherwise Android would close the owner's apps, and then kill the runner, unexplained."""

@@ -93,7 +93,7 @@ class Launcher:
     def _memory(self) -> tuple[sizes.Footprint, int]:
         """Not looked at before two requests overlap."""
         device = self.device
-        easy = device.easy_memory() if isinstance(device, MemoryLimited) else local_memory()
+        easy = device.memory_budget() if isinstance(device, MemoryLimited) else local_memory()
         return self._footprint(), easy
 
     def _footprint(self) -> sizes.Footprint:
