@@ -91,14 +91,6 @@ def test_an_idle_chat_lets_the_phone_sleep(rig, phone, tiny):
     eventually(lambda: phone.wake_locks() == 0)
 
 
-def test_a_wake_lock_that_was_refused_is_not_released(rig, phone, tiny):
-    """It would take away somebody else's reference."""
-    phone.install("cmd", 'echo "$3" >>/etc/calls; echo "Unknown command: $2"; exit 255')
-    assert "Unknown command" not in rig.vlmhost("ask", *tiny, "-v", "Hi").ok().stderr
-    eventually(lambda: not phone.runners())
-    assert set((phone.root / "etc/calls").read_text().split()) == {"acquire"}
-
-
 def test_a_link_lost_during_an_encode(rig, phone, slow):
     process = rig.start("ask", *slow, "-v", "--split", "-i", CAT, bufsize=0)
     read_until(process.stderr, b"decoder on cpu")

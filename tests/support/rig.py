@@ -144,6 +144,21 @@ class Phone:
         (self.root / "etc/wakelock").touch()
         self.install("cmd", _CMD)
 
+    def support_wake_key(self, *, refusal=None):
+        """As Android 9 to 15, with a screen that is on. /etc/calls logs each look and key."""
+        self.set_screen(on=True, locked=False)
+        (self.root / "etc/calls").touch()
+        self.install("cmd", 'echo "Unknown command: $2"; exit 255')
+        self.install("dumpsys", 'test "$1" = deviceidle && tee -a /etc/calls </etc/screen')
+        wake = "sed -i s/On=false/On=true/ /etc/screen"
+        effect = f"echo '{refusal}' >&2; exit 255" if refusal else wake
+        self.install("input", f'echo "$*" >>/etc/calls; {effect}')
+
+    def set_screen(self, *, on, locked):
+        new = self.root / "etc/screen.new"
+        new.write_text(f"  mScreenOn={str(on).lower()}\n  mScreenLocked={str(locked).lower()}\n")
+        new.replace(self.root / "etc/screen")
+
     def wake_locks(self):
         """How many references to the wake lock are held."""
         return sum(map(int, (self.root / "etc/wakelock").read_text().split()))

@@ -19,6 +19,7 @@ from pathlib import Path
 from shlex import quote
 
 from vlmhost.adb.shell import Link, StdoutReader
+from vlmhost.adb.wakelock import RELEASE_ABANDONED
 from vlmhost.base import cache, defaults
 from vlmhost.base.errors import DeviceError, InputError
 from vlmhost.base.formatting import format_size
@@ -209,7 +210,7 @@ class Folder:
     def clean(self) -> list[DeployedFile]:
         """Remove `our_files`, the state folder, and DDIR if we made it and it is empty."""
         state = quote(self.state_folder)
-        if self._link.run(f"test -d {state}").status != 0:
+        if self._link.run(f"{RELEASE_ABANDONED}test -d {state}").status != 0:
             return []
         with self.locked():
             entries = self.our_files()

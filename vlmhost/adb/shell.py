@@ -67,7 +67,7 @@ class Link:
 
     def start(self, script: str, *, keep_awake: bool = False) -> "ShellProcess":
         """`keep_awake` is for long work: it holds a wake lock whenever the process is read."""
-        wake_lock = WakeLock(self._open, frames(b"\n")) if keep_awake else None
+        wake_lock = WakeLock(self.start, is_wireless=self.is_wireless) if keep_awake else None
         return ShellProcess(self, self._open(script), wake_lock)
 
     def run(self, script: str, stdin: Iterable[bytes] = (), *, keep_awake: bool = False) -> Result:
@@ -90,10 +90,10 @@ class Link:
         """Raise DeviceLostError unless the device answers."""
         self._open("true").close()
 
-    def lost(self) -> DeviceLostError:
-        return DeviceLostError(
-            f"The link to {self.serial} was lost. Check the cable or network, and try again."
-        )
+    def lost(self, explanation: str | None = None) -> DeviceLostError:
+        advice = "the network and that the phone is awake" if self.is_wireless else "the cable"
+        explanation = explanation or f"Check {advice}, and try again"
+        return DeviceLostError(f"The link to {self.serial} was lost. {explanation}.")
 
     def _open(self, script: str) -> socket.socket:
         services = (f"host:transport:{self.listed_as}", f"shell,v2,raw:{script}")
@@ -152,6 +152,19 @@ class ShellProcess:
     def read(self, timeout: float) -> Output:
         if self._status is not None:
             return Output(status=self._status)
+        try:
+            return self._exchange(timeout)
+        except DeviceLostError as error:
+            if explanation := self._wake_lock and self._wake_lock.why_asleep():
+                raise self._link.lost(explanation) from error
+            raise
+
+    def close(self) -> None:
+        self._stream.close()
+        if self._wake_lock:
+            self._wake_lock.release()
+
+    def _exchange(self, timeout: float) -> Output:
         if self._wake_lock:
             self._wake_lock.renew()
         readable, writable = self._wait(timeout)
@@ -161,11 +174,6 @@ class ShellProcess:
         output = take_output(self._received)
         self._status = output.status
         return replace(output, sent=sent)
-
-    def close(self) -> None:
-        self._stream.close()
-        if self._wake_lock:
-            self._wake_lock.release()
 
     def _wait(self, timeout: float) -> tuple[bool, bool]:
         """Wait until the connection is readable or writable, and probe a device that is silent."""
