@@ -9,15 +9,16 @@ from typing import Any
 
 from tokenizers import AddedToken, Tokenizer
 
-from vlmhost.base.errors import InputError, ModelError
+from vlmhost.base.errors import InputError, ModelError, VlmhostError
 from vlmhost.inputs.tiles import Tiling, doubts_of
 from vlmhost.modelfile import think_block, tool_calls
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock
 from vlmhost.modelfile.tool_calls import Call, CallSyntax, Function
 from vlmhost.prompt import tools
+from vlmhost.prompt.arrangements import arrangements, with_markers
 from vlmhost.prompt.messages import Message, Prompt
-from vlmhost.prompt.templates import Template
+from vlmhost.prompt.templates import SlowTemplateError, Template
 
 _PRIVATE_USE = 0xF0000  # the start of two planes of characters with no meaning of their own
 
@@ -106,7 +107,7 @@ class PromptBuilder:
             messages, has_tools = tools.in_words(messages), False
         escapes = self._escapes(messages, has_tools)
         unescapes = {stand_in: original for original, stand_in in escapes.items()}
-        rendered = self._render(messages, escapes, think)
+        rendered = self._render_whole(messages, escapes, think)
         if think and not rendered.endswith(think_block.OPENING):
             rendered += think_block.OPENING  # Qwen3's template leaves that to the model
         ids = []
@@ -130,7 +131,7 @@ class PromptBuilder:
         """The ids that follow a prompt if its answer begins with `text`."""
         question = Message.of("user", "?")
         prompt = self._render([question], {})
-        answered = self._render([question, Message.of("assistant", "!")], {})
+        answered = self._render_whole([question, Message.of("assistant", "!")], {})
         space = " " if answered.startswith(f"{prompt} ") else ""  # as after "Assistant:"
         return self._tokenize(space + text, is_first=False)
 
@@ -146,6 +147,26 @@ class PromptBuilder:
         unused = (code for code in itertools.count(_PRIVATE_USE) if chr(code) not in used)
         starts = sorted({ord(token[0]) for token in [*self._special_ids, *"<" * has_tools]})
         return dict(zip(starts, unused, strict=False))
+
+    def _render_whole(
+        self, messages: Sequence[Message], escapes: dict[int, int], think: bool = False
+    ) -> str:
+        """In the first arrangement of which the template writes every text and picture."""
+        failures: list[VlmhostError] = []
+        for arranged in arrangements(messages):
+            marked, roles = with_markers(arranged)
+            try:
+                written = self._render(marked, escapes, think)
+            except SlowTemplateError:
+                raise
+            except (InputError, ModelError) as error:
+                failures.append(error)
+                continue
+            lost = [role for mark, role in roles.items() if mark.translate(escapes) not in written]
+            if not lost:
+                return self._render(arranged, escapes, think)
+            failures.append(self._template.failure(f"leaves out text of the {lost[0]}'s"))
+        raise failures[0]
 
     def _render(
         self, messages: Sequence[Message], escapes: dict[int, int], think: bool = False

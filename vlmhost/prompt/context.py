@@ -8,6 +8,7 @@ from functools import cache
 from vlmhost.base.errors import ContextError
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.modelfile.info import ModelInfo
+from vlmhost.prompt.arrangements import SYSTEM_ROLES
 from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message, Prompt
 
@@ -78,16 +79,18 @@ class ContextWindow:
     ) -> tuple[Prompt, int]:
         """The prompt, and how many of the oldest turns it leaves out to make room for an answer.
 
-        A turn is a question and its answer. The system prompt and the last question always stay,
+        A turn is a question and its answer. System messages and the last question always stay,
         and so do the ids that the answer has `begun` with.
         """
-        start = 1 if messages[0].role == "system" else 0
-        turns = (len(messages) - start) // 2
+        questions = [at for at, message in enumerate(messages) if message.role == "user"]
+        starts = [0, *questions[1:]]
+        turns = len(starts) - 1
 
         @cache
         def keeping(kept: int) -> Prompt:
-            recent = messages[start + 2 * (turns - kept) :]
-            prompt = self._builder.build([*messages[:start], *recent], think)
+            start = starts[turns - kept]
+            system = [message for message in messages[:start] if message.role in SYSTEM_ROLES]
+            prompt = self._builder.build([*system, *messages[start:]], think)
             return dataclasses.replace(prompt, ids=[*prompt.ids, *begun])
 
         def length(kept: int) -> int:

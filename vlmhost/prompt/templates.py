@@ -18,6 +18,10 @@ _CPU_SECONDS = 10  # for one conversation; the usual templates take milliseconds
 _deadline: ContextVar[float] = ContextVar("deadline", default=float("inf"))
 
 
+class SlowTemplateError(InputError):
+    """Unlike after a refusal, there is no point in trying the conversation in another form."""
+
+
 class _Sandbox(ImmutableSandboxedEnvironment):
     """Looks at the clock whenever a template calls something or looks into a message."""
 
@@ -60,7 +64,8 @@ class Template:
         try:
             return self._compiled.render(variables)
         except TimeoutError:
-            self._refuse(f"it takes over {_CPU_SECONDS} seconds to write it out")
+            reason = f"it takes over {_CPU_SECONDS} seconds to write it out"
+            raise SlowTemplateError(self._refusal(reason)) from None
         except (TemplateError, TypeError, ValueError, ArithmeticError, RecursionError) as error:
             raise self.failure(f"failed ({error})") from error
         finally:
@@ -70,7 +75,10 @@ class Template:
         return self._fault(f"{self._name} {cause}. Give a working one with --chat-template FILE.")
 
     def _refuse(self, reason: str) -> NoReturn:
-        raise InputError(
+        raise InputError(self._refusal(reason))
+
+    def _refusal(self, reason: str) -> str:
+        return (
             f"{self._name} does not take this conversation: {str(reason).rstrip('.')}. "
             "Change the conversation, or give another template with --chat-template FILE."
         )
