@@ -1,11 +1,13 @@
 """Downloads from a hub that refuses, hangs up or stalls. The real one does that only to others."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from huggingface_hub import close_session, constants
 
 from tests.support.families import InProcess
-from tests.support.hub import socks_proxy
+from tests.support.hub import Hub, running, socks_proxy
 from tests.support.running import VLMHOST, eventually, start
 from vlmhost import ModelError
 from vlmhost.base.progress import Reporter
@@ -39,7 +41,7 @@ def kill_a_download(hub):
     with start("-c", DOWNLOAD, program=VLMHOST[:1], env=hub.env) as process:
         try:
             (partial,) = eventually(lambda: list(home.glob("hub/*/blobs/*.partial")))
-            eventually(lambda: partial.stat().st_size >= constants.DOWNLOAD_CHUNK_SIZE)
+            eventually(lambda: partial.stat().st_size >= SIZE // 4)
         finally:
             process.kill()
     hub.stalls_after = None
@@ -58,9 +60,37 @@ def test_a_killed_download_goes_on_where_it_was(hub, big, has_ranges):
 def test_a_damaged_partial_file_is_never_used(hub, big):
     with kill_a_download(hub).open("rb+") as file:
         file.write(b"damage")
-    with pytest.raises(ModelError, match="damaged on its way"):
+    with pytest.raises(ModelError, match="wrong checksum"):
         download()
     assert download() == big.read_bytes()
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_the_weights_are_stored_once_with_or_without_links(hub, big, monkeypatch, has_links):
+    def not_allowed(*_, **__):
+        raise OSError(22, "A required privilege is not held by the client")
+
+    if not has_links:
+        monkeypatch.setattr("os.symlink", not_allowed)
+    assert download() == download() == big.read_bytes()
+    files = [path for path in Path(constants.HF_HUB_CACHE).rglob("*") if not path.is_symlink()]
+    assert [path.stat().st_size for path in files].count(SIZE) == 1
+    assert hub.starts == [0]
+
+
+def test_the_token_goes_to_the_hub_and_not_to_where_it_redirects(hub, big, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    with running(Hub(tmp_path)) as storage:
+        storage.repositories, hub.storage = hub.repositories, storage.env["HF_ENDPOINT"]
+        assert download() == big.read_bytes()
+    assert (hub.tokens, storage.tokens) == (["Bearer made-up"], [None])
+
+
+def test_a_failure_after_some_progress_is_tried_again(hub, big, monkeypatch):
+    monkeypatch.setattr("vlmhost.build.download._RETRY_DELAYS", (0, 0))
+    hub.cuts = [1000, 0, 0, 2000, 0]
+    assert download() == big.read_bytes()
+    assert hub.starts == [0, 1000, 1000, 1000, 3000, 3000]
 
 
 def test_a_disk_that_is_too_small_is_told_before_the_download(hub, big):

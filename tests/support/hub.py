@@ -50,9 +50,14 @@ class Handler(BaseHTTPRequestHandler):
         start = int(re.sub(r"\D", "", self.headers.get("Range", "0"))) if hub.has_ranges else 0
         if self.command == "HEAD" or not name.endswith(".safetensors"):
             return self.reply(200, headers, data)
+        hub.tokens.append(self.headers["Authorization"])
+        if hub.storage:
+            return self.reply(302, {"Location": hub.storage + self.path})
         hub.starts.append(start)
         if start:
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
+        if hub.cuts:
+            headers["Content-Length"], data = len(data) - start, data[: start + hub.cuts.pop(0)]
         return self.reply(206 if start else 200, headers, data[start:], hub.stalls_after)
 
     def reply(self, status, headers, body=b"", stalls_after=None):
@@ -81,6 +86,9 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.repositories = {}  # a folder for each hub id
         self.asked, self.starts = [], []  # each path; the offset of each download of weights
+        self.tokens = []  # sent with each download of weights
+        self.storage = None  # the address to which those are redirected
+        self.cuts = []  # the bytes after which the next of them break off
         self.refusal = None  # a status and headers
         self.hangs_up, self.has_ranges, self.stalls_after = False, True, None
         self.env = {

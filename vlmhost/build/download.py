@@ -1,15 +1,26 @@
-"""Downloads one large file whose size and checksum are known."""
+"""Downloads a large file whose size and checksum are known, going on from where it stopped."""
 
+import errno
 import hashlib
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from vlmhost.base.errors import BuildError
+from vlmhost.base.formatting import format_size
 from vlmhost.base.progress import Progress, Reporter
 
-_TIMEOUTS = (5, 30)  # seconds to connect, and seconds of silence after that
-_CHUNK = 1 << 16
+if TYPE_CHECKING:
+    import httpx2
+
+TIMEOUT = 30  # seconds of silence
+_CONNECT_TIMEOUT = 5
+_RETRY_DELAYS = (1, 2, 4, 8)  # seconds; enough for Wi-Fi to come back
 
 
 @dataclass(frozen=True)
@@ -26,17 +37,23 @@ class DownloadError(BuildError):
         self.lasting = lasting  # another try would most likely fetch it all, only to fail again
 
 
-def fetch(file: Pinned, path: Path, label: str, reporter: Reporter) -> None:
+def fetch(
+    file: Pinned,
+    path: Path,
+    label: str,
+    reporter: Reporter,
+    headers: Mapping[str, str] | None = None,
+    timeout: float = TIMEOUT,
+) -> None:
     """Complete `path`, which may hold the start of the file from an earlier try."""
     try:
         path.touch()
+        _check_room(path.parent, file.size - path.stat().st_size)
         with reporter.task(label, in_bytes=True) as progress:
-            while path.stat().st_size < file.size:
-                _continue(file, path, progress)
+            _complete(file, path, progress, headers or {}, timeout)
         with reporter.task("Checking the download", brief=True), path.open("rb") as content:
             digest = hashlib.file_digest(content, "sha256").hexdigest()
     except OSError as error:
-        path.unlink(missing_ok=True)  # or else it would keep a full disk full
         raise DownloadError(f"cannot write {path}: {error.strerror}") from error
     if digest != file.sha256:
         path.unlink()
@@ -45,44 +62,75 @@ def fetch(file: Pinned, path: Path, label: str, reporter: Reporter) -> None:
 
 def size_of(url: str) -> int:
     """What the server says, for a file of which only the checksum is known."""
-    import requests
-
-    host = urlsplit(url).netloc
-    headers = {"Accept-Encoding": "identity"}
-    try:
-        response = requests.head(url, headers=headers, allow_redirects=True, timeout=_TIMEOUTS)
-    except requests.RequestException as error:
-        raise DownloadError(f"there is no working connection to {host}") from error
-    if not response.ok:
-        raise DownloadError(f"{host} answered with status {response.status_code}")
-    size = response.headers.get("Content-Length", "")
+    with _request("HEAD", url, {}, TIMEOUT) as response:
+        size = response.headers.get("Content-Length", "")
     if not size.isdecimal():
-        raise DownloadError(f"{host} did not give the file's size")
+        raise DownloadError(f"{urlsplit(url).netloc} did not give the file's size")
     return int(size)
 
 
-def _continue(file: Pinned, path: Path, progress: Progress) -> None:
-    """One request. It fails only if it leaves the file no longer than it was."""
-    import requests
+def _check_room(folder: Path, needed: int) -> None:
+    if (free := shutil.disk_usage(folder).free) < needed:
+        cause = f"it needs {format_size(needed)} more, and the disk has {format_size(free)} free"
+        raise OSError(errno.ENOSPC, cause)
 
-    before = path.stat().st_size
-    host = urlsplit(file.url).netloc
-    headers = {"Range": f"bytes={before}-", "Accept-Encoding": "identity"}
-    cause = f"{host} sent nothing"
+
+def _complete(
+    file: Pinned, path: Path, progress: Progress, headers: Mapping[str, str], timeout: float
+) -> None:
+    """A connection that has brought something is worth waiting for. One that never has is not."""
+    delays: list[int] = []
+    while (before := path.stat().st_size) < file.size:
+        failure = DownloadError(f"{urlsplit(file.url).netloc} sent nothing")
+        try:
+            with _request(
+                "GET", file.url, {**headers, "Range": f"bytes={before}-"}, timeout
+            ) as got:
+                _store(got, file, path, progress)
+        except DownloadError as error:
+            failure = error
+        if path.stat().st_size > before:
+            delays = list(_RETRY_DELAYS)
+        elif delays:
+            time.sleep(delays.pop(0))
+        else:
+            raise failure
+
+
+def _store(response: "httpx2.Response", file: Pinned, path: Path, progress: Progress) -> None:
+    start = path.stat().st_size if response.status_code == 206 else 0  # a proxy may ignore a range
+    expected = str(file.size - start)
+    # Such as a hotel's login page, which must not replace what we have.
+    is_page = response.headers.get("Content-Type", "").startswith("text/html")
+    if response.headers.get("Content-Length", None if is_page else expected) != expected:
+        raise DownloadError(f"{response.url.host} offered something other than the expected file")
+    with path.open("r+b") as out:
+        out.seek(start)
+        for chunk in response.iter_bytes():
+            out.write(chunk)
+            if out.tell() > file.size:
+                return  # the checksum will refuse it
+            progress(out.tell(), file.size)
+
+
+@contextmanager
+def _request(
+    method: str, url: str, headers: Mapping[str, str], timeout: float
+) -> Iterator["httpx2.Response"]:
+    """A redirect to another host is followed without the header `Authorization`."""
+    import httpx2
+
+    host = urlsplit(url).netloc
     try:
-        with requests.get(file.url, headers=headers, stream=True, timeout=_TIMEOUTS) as response:
-            if not response.ok:
-                raise DownloadError(f"{host} answered with status {response.status_code}")
-            start = before if response.status_code == 206 else 0  # a proxy may ignore the range
-            # Such as a hotel's login page, which must not replace what we have.
-            if response.headers.get("Content-Length") != str(file.size - start):
-                raise DownloadError(f"{host} offered something other than the expected file")
-            with path.open("r+b") as out:
-                out.seek(start)
-                for chunk in response.iter_content(_CHUNK):
-                    out.write(chunk)
-                    progress(out.tell(), file.size)
-    except requests.RequestException:
-        cause = f"there is no working connection to {host}"
-    if path.stat().st_size <= before:
-        raise DownloadError(cause)
+        with httpx2.stream(
+            method,
+            url,
+            headers={**headers, "Accept-Encoding": "identity"},
+            follow_redirects=True,
+            timeout=httpx2.Timeout(timeout, connect=_CONNECT_TIMEOUT),
+        ) as response:
+            yield response.raise_for_status()
+    except httpx2.HTTPStatusError as error:
+        raise DownloadError(f"{host} answered with status {error.response.status_code}") from error
+    except (httpx2.HTTPError, ValueError) as error:  # the latter for a proxy of an unknown kind
+        raise DownloadError(f"there is no working connection to {host}") from error

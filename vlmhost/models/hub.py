@@ -1,19 +1,17 @@
 """Downloads checkpoints from huggingface.co into its client's usual cache."""
 
 import logging
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors
-from huggingface_hub.utils.tqdm import disable_progress_bars
-from tqdm import tqdm
+from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
 
-from vlmhost.base.errors import ModelError, VlmhostError
-from vlmhost.base.progress import Progress, Reporter
+from vlmhost.base.errors import ModelError
+from vlmhost.base.progress import Reporter
 from vlmhost.families.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Checkpoint
 from vlmhost.models import hub_errors, hub_resume
 
@@ -30,6 +28,8 @@ class Repository:
         self._revision = revision
         self._reporter = reporter
         disable_progress_bars()
+        # It warns of wasted space, but the weights are stored once with or without links.
+        warnings.filterwarnings("ignore", ".* cache-system uses symlinks", UserWarning)
         logging.getLogger("huggingface_hub").setLevel(
             logging.WARNING if reporter.verbose else logging.ERROR
         )
@@ -64,12 +64,11 @@ class Repository:
         for number, name in enumerate(missing, 1):
             part = f" ({number} of {len(missing)})" if len(missing) > 1 else ""
             label = f"Downloading {self._id.partition('/')[2]}{part}"
-            with self._explained(), self._reporter.task(label, in_bytes=True) as progress:
-                relay = _relay_to(progress)
+            with self._explained():
                 if not self._is_offline:
-                    blobs = self.folder.parents[1] / "blobs"
-                    hub_resume.download_blob(self._url(name), blobs, self._reporter, relay)
-                self._fetch(name, tqdm_class=relay)
+                    url = self._url(name)
+                    hub_resume.fetch_large_file(url, self.folder, name, label, self._reporter)
+                self._fetch(name)
 
     @property
     def _is_offline(self) -> bool:
@@ -78,9 +77,11 @@ class Repository:
     def _url(self, name: str) -> str:
         return huggingface_hub.hf_hub_url(self._id, name, revision=self._revision)
 
-    def _fetch(self, name: str, tqdm_class: Any = None) -> Path:
-        download = partial(huggingface_hub.hf_hub_download, self._id, name, revision=self._revision)
-        return Path(download(local_files_only=self._is_offline, tqdm_class=tqdm_class))
+    def _fetch(self, name: str) -> Path:
+        path = huggingface_hub.hf_hub_download(
+            self._id, name, revision=self._revision, local_files_only=self._is_offline
+        )
+        return Path(path)
 
     def _find_obstacle(self) -> Exception | None:
         """Why only what is downloaded already can be used, if that is so.
@@ -100,8 +101,6 @@ class Repository:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except VlmhostError:
-            raise
         except Exception as error:  # the client lets its HTTP library's errors through
             raise hub_errors.explained(self._obstacle or error, self._name) from error
 
@@ -132,16 +131,3 @@ def _snapshot(hub_id: str, revision: str | None) -> Path | None:
         if isinstance(config, str):
             return Path(config).parent
     return None
-
-
-def _relay_to(progress: Progress) -> Any:
-    """A progress bar class, as the client wants one, that draws nothing itself."""
-
-    class Relay(tqdm):  # type: ignore[type-arg]
-        def display(self, *_: object, **__: object) -> None:
-            progress(int(self.n), int(self.total or 0))
-
-        def close(self) -> None:
-            self.disable = True
-
-    return Relay

@@ -10,6 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 from huggingface_hub import constants, errors
 
 from vlmhost.base.errors import InputError, ModelError, VlmhostError
+from vlmhost.build.download import DownloadError
 
 _STORAGE_FAULTS = (
     errno.ENOSPC,
@@ -32,6 +33,8 @@ def explained(error: BaseException, name: str) -> VlmhostError:
                 f"Cannot store {name}: {cause.strerror}. Make room, or set HF_HOME to another "
                 "folder. What has been downloaded is kept."
             )
+    if isinstance(error, DownloadError) and not error.__cause__:  # it came, but was not the file
+        return ModelError(f"Cannot download {name}: {error.cause}. Try again.")
     response = response_of(error)
     if response is None:
         return ModelError(f"Cannot download {name}: {_no_answer(causes)}.")

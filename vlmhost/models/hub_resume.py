@@ -1,55 +1,50 @@
 """Downloads of weights that go on where they were interrupted, even by `kill -9`.
 
 The hub's client discards a partial file, and after a kill leaves it behind for good. So we put a
-large file into its cache ourselves, under the name at which the client then finds it: its SHA-256.
+large file into its cache ourselves, in the layout that it documents: a blob that is named by its
+SHA-256, and a link to that in the revision's folder.
 """
 
-import errno
-import hashlib
+import os
 import re
-import shutil
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub
-from huggingface_hub.file_download import http_get
-from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+from huggingface_hub import constants
 
 from vlmhost.base import cache
-from vlmhost.base.errors import ModelError
-from vlmhost.base.formatting import format_size
 from vlmhost.base.progress import Reporter
+from vlmhost.build import download
 
 
-def download_blob(url: str, blobs: Path, reporter: Reporter, tqdm_class: Any) -> None:
+def fetch_large_file(url: str, snapshot: Path, name: str, label: str, reporter: Reporter) -> None:
     """Does nothing for a small file, which the hub names by no SHA-256."""
     stated = huggingface_hub.get_hf_file_metadata(url, retry_on_errors=True)
     if not (stated.size and stated.etag and re.fullmatch("[0-9a-f]{64}", stated.etag)):
         return
-    blob, partial = blobs / stated.etag, blobs / f"{stated.etag}.partial"
+    blob, target = snapshot.parents[1] / "blobs" / stated.etag, snapshot / name
     with cache.locked(blob, reporter):
-        if blob.exists():
+        if blob.exists() or target.exists():
             return
-        with partial.open("ab") as file:
-            if (done := file.tell()) < stated.size:
-                _check_room(blobs, stated.size - done)
-                http_get(
-                    url,
-                    file,
-                    resume_size=done,
-                    headers=build_hf_headers(),
-                    expected_size=stated.size,
-                    tqdm_class=tqdm_class,
-                )
-        with partial.open("rb") as file:
-            is_whole = hashlib.file_digest(file, "sha256").hexdigest() == stated.etag
-        if not is_whole:
-            partial.unlink()
-            raise ModelError(f"{url} was damaged on its way, and is discarded. Try again.")
+        file, partial = download.Pinned(url, stated.size, stated.etag), blob.with_suffix(".partial")
+        timeout = max(download.TIMEOUT, constants.HF_HUB_DOWNLOAD_TIMEOUT)
+        download.fetch(file, partial, label, reporter, _authorization(), timeout)
         partial.replace(blob)
+        _link_or_move(blob, target)
 
 
-def _check_room(folder: Path, needed: int) -> None:
-    if (free := shutil.disk_usage(folder).free) < needed:
-        cause = f"it needs {format_size(needed)} more, and the disk has {format_size(free)} free"
-        raise OSError(errno.ENOSPC, cause)
+def _authorization() -> dict[str, str]:
+    token = None if constants.HF_HUB_DISABLE_IMPLICIT_TOKEN else huggingface_hub.get_token()
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def _link_or_move(blob: Path, target: Path) -> None:
+    """Most users of Windows may make no links. There the client would store a second copy."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # a link whose blob was deleted
+    if not constants.HF_HUB_DISABLE_SYMLINKS:
+        with suppress(OSError):
+            target.symlink_to(os.path.relpath(blob, target.parent))
+            return
+    blob.replace(target)
