@@ -110,12 +110,42 @@ def test_an_adapter_and_its_base_on_the_hub(hub, lora):
     assert stored("some/lora") == stored("some/base", "--adapter", "some/lora")
     assert len(hub.asked) == asked
 
-    hub.repositories["some/relative"] = seeded("smolvlm2")
-    done = InProcess("models", "fetch", "some/relative", "--adapter", lora).ok()
-    assert "was trained on some/base, not on some/relative" in done.stderr
-    assert "some/relative+lora" in InProcess("models").stdout
-    InProcess("models", "remove", "some/relative+lora").ok()
-    assert "some/relative+lora" not in InProcess("models").stdout
+    assert "some/base+some/lora" in InProcess("models").stdout
+    InProcess("models", "remove", "some/base+some/lora").ok()
+    assert "some/base+some/lora" not in InProcess("models").stdout
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "is_same"),
+    [
+        ("some/base-instruct", False),
+        ("/trainer/hub/models--some--other/snapshots/0123", False),
+        ("/trainer/models/SmolVLM2-500M-Video-Instruct/", False),
+        ("mirror/Base", True),
+        ("unsloth/base-unsloth-bnb-4bit", True),
+        ("some/base-GPTQ-Int4", True),
+        ("/trainer/checkpoint", True),
+    ],
+)
+def test_a_base_that_is_not_at_hand_is_told_by_its_name(hub, lora, trained_on, is_same):
+    hub.repositories["some/base"] = seeded("smolvlm2")
+    edit_json(lora / CONFIG, ["base_model_name_or_path"], trained_on)
+    done = InProcess("models", "fetch", "some/base", "--adapter", lora)
+    if is_same:
+        done.ok()
+    else:
+        done.refused(4, "was trained on", "not on some/base", "base_model_name_or_path")
+        assert hub.starts == []
+
+
+def test_a_base_that_is_at_hand_is_told_by_its_weights(lora, tmp_path):
+    copy = copy_of("smolvlm2", tmp_path)
+    file = min(copy.glob("*.safetensors"))
+    tensors = {name: tensor.bfloat16() for name, tensor in load_file(file).items()}
+    save_file(tensors, file)
+    InProcess("models", "fetch", copy, "--adapter", lora).ok()
+    save_file(tensors | {max(tensors): tensors[max(tensors)] * 1.05}, file)
+    InProcess("models", "fetch", copy, "--adapter", lora).refused(4, "was trained on")
 
 
 def test_an_adapters_own_template_outranks_its_bases(lora, tmp_path):

@@ -86,19 +86,12 @@ def test_the_runner_shows_the_inputs_that_transformers_has(model, runner, refere
         assert np.linalg.norm(shown[name] - expected) < 2e-3 * np.linalg.norm(expected), name
 
 
-def test_without_a_runner_q4_is_made_with_a_warning(checkpoint, runner, tmp_path, monkeypatch):
-    def converted(name):
-        done = InProcess("convert", checkpoint, "--weights", "q4", "--out", tmp_path / name).ok()
-        return done.stderr, ModelFile(tmp_path / name).info.metadata[calibration.KEY]
-
-    said, calibrated = converted("calibrated.gguf")
-    assert ("Calibrating" in said, "Windows" in said, calibrated) == (True, False, 1)
-    monkeypatch.setattr(calibration, "_HAS_RUNNER", False)
-    said, calibrated = converted("plain.gguf")
-    assert ("Calibrating" in said, "Windows" in said, calibrated) == (False, True, 0)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["calibrated.gguf", "plain.gguf"]
-    with Session(tmp_path / "plain.gguf", local=True) as session:
-        assert session.ask("Hi", max_tokens=3).text
+def test_q4_is_calibrated_in_its_own_file(checkpoint, runner, tmp_path):
+    out = tmp_path / "m.gguf"
+    done = InProcess("convert", checkpoint, "--weights", "q4", "--out", out).ok()
+    assert "Calibrating" in done.stderr
+    assert ModelFile(out).info.metadata["vknn.calibrated"] == 1
+    assert list(tmp_path.iterdir()) == [out]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +107,7 @@ def test_a_runner_that_dies_in_calibration_leaves_no_file(
     dying = tmp_path / "runner"
     dying.write_text(f"#!/bin/sh\n{script}\n")
     dying.chmod(0o755)
-    monkeypatch.setattr(calibration, "find_runner", lambda _: dying)
+    monkeypatch.setattr("vlmhost.build.plan.Plan.runner", lambda _: dying)
     done = InProcess("convert", checkpoint, "--weights", "q4", "--out", tmp_path / "m.gguf")
     done.refused(4, cause, "--weights q8")
     assert list(tmp_path.iterdir()) == [dying]

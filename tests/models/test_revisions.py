@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.families import InProcess, copy_of
+from tests.support.families import InProcess, copy_of, seeded
 from vlmhost import convert
 from vlmhost.base.progress import Reporter
 from vlmhost.convert import converter
@@ -59,36 +59,40 @@ def test_a_file_from_before_revisions_is_current_until_the_first_fix(tmp_path, m
     assert stored_context(fetch(folder)) == 77
 
 
-def test_an_outdated_file_is_kept_if_converting_again_fails(tmp_path, monkeypatch):
+def test_an_uncalibrated_q4_is_converted_again(runner, tmp_path, monkeypatch):
+    arguments = ["models", "fetch", copy_of("mistral", tmp_path), "--weights", "q4"]
+    monkeypatch.setattr("vlmhost.build.plan.Plan.runner", lambda _: Path(runner))
+    with monkeypatch.context() as release:
+        release.setattr("vlmhost.build.plan.Plan.runner", lambda _: None)
+        assert "Calibrating" not in InProcess(*arguments).ok().stderr
+    assert "Calibrating" in InProcess(*arguments).ok().stderr
+    assert InProcess(*arguments).ok().stderr == ""
+
+
+def test_an_outdated_file_that_cannot_be_renewed_is_used_only_by_its_path(tmp_path, monkeypatch):
     def disk_full(*_):
         raise OSError(28, "No space left on device")
 
     folder = copy_of("mistral", tmp_path)
-    before = stored_context(fetch(folder))
+    path = fetch(folder).stdout.strip()
+    before = Path(path).read_bytes()
     fix_the_converter(monkeypatch)
     monkeypatch.setattr(converter, "write", disk_full)
-    done = fetch(folder)
-    assert stored_context(done) == before
-    assert "No space left" in done.stderr
+    done = InProcess("models", "fetch", folder)
+    done.refused(4, "earlier converter", "No space left", f"--model {path}")
+    assert stored_context(fetch(path)) != 77
+    assert Path(path).read_bytes() == before
 
 
 @pytest.mark.parametrize("is_downloaded", [True, False])
-def test_a_hub_model_is_renewed_only_from_its_download(tmp_path, monkeypatch, is_downloaded):
-    from huggingface_hub import constants
-
-    repository = tmp_path / "hub/models--someone--tiny"
-    (repository / "refs").mkdir(parents=True)
-    (repository / "refs/main").write_text(commit := "0" * 40)
-    snapshot = shutil.move(
-        copy_of("mistral", repository / "snapshots"), repository / "snapshots" / commit
-    )
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+def test_a_hub_model_is_downloaded_again_only_if_need_be(hub, monkeypatch, is_downloaded):
+    hub.repositories["someone/tiny"] = seeded("mistral")
     fetch("someone/tiny")
     fix_the_converter(monkeypatch)
-    if not is_downloaded:
-        Path(snapshot, "model.safetensors").unlink()
+    if is_downloaded:
+        hub.hangs_up = True
+    else:
+        shutil.rmtree(hub.env["HF_HOME"])
     done = fetch("someone/tiny")
-    assert (stored_context(done) == 77) == is_downloaded
-    assert ("earlier converter" in done.stderr) != is_downloaded
+    assert stored_context(done) == 77
     assert store.ModelFile(Path(done.stdout.strip())).info.name == "someone/tiny"

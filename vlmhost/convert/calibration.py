@@ -9,7 +9,6 @@ benchmark uses them.
 """
 
 import subprocess
-import sys
 from collections.abc import Generator
 from contextlib import suppress
 from importlib import resources
@@ -19,33 +18,16 @@ from typing import Any
 import numpy as np
 
 from vlmhost.base.errors import RunnerError, VlmhostError
-from vlmhost.base.progress import Reporter
-from vlmhost.build.plan import Plan
 from vlmhost.convert.q4 import Floats
 from vlmhost.modelfile.info import Metadata, ModelInfo
 from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
-
-KEY = "vknn.calibrated"  # in a q4 file: 1, or 0 if it was rounded without samples
-
-_HAS_RUNNER = sys.platform != "win32"
 
 # Weights times tokens. Larger models get fewer samples, which bounds time and memory.
 _WORK = 3e12
 _MIN_TOKENS, _MAX_TOKENS = 1000, 7168
 _MAX_SAMPLE = 1024  # the last sample may overshoot by this much, and the runner takes 8,192
 _RANDOM_TOKENS, _RUN = 1536, 128
-
-
-def find_runner(reporter: Reporter) -> Path | None:
-    """This computer's runner, built if need be. None, with a warning, if it cannot have one."""
-    if _HAS_RUNNER:
-        return Plan("host", reporter).runner()
-    reporter.warn(
-        "On Windows q4 is rounded without calibration, which about doubles its error. "
-        "Use --weights q8, or run `vlmhost convert` in WSL and give --model that file."
-    )
-    return None
 
 
 def linear_inputs(

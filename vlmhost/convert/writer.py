@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vlmhost.base.progress import Progress, Reporter
-from vlmhost.convert import calibration, draft, q4, quantise
+from vlmhost.build.plan import Plan
+from vlmhost.convert import CALIBRATED_KEY, calibration, draft, q4, quantise
 from vlmhost.convert.tensors import Tensors
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.recipe import Constant, Linear, Quantisation, Step
@@ -64,9 +65,9 @@ def write(
 ) -> None:
     entries = [entry for step in steps for entry in _entries(step, metadata)]
     four_bit = {e.name: e for e in entries if isinstance(e, _Matrix) and e.layout.bits == 4}
-    runner = calibration.find_runner(reporter) if four_bit and not checkpoint.is_random else None
+    runner = Plan("host", reporter).runner() if four_bit and not checkpoint.is_random else None
     if four_bit:
-        metadata = {**metadata, calibration.KEY: int(runner is not None)}
+        metadata = {**metadata, CALIBRATED_KEY: int(runner is not None)}
     calibrated = four_bit if runner else {}
 
     forms = {name: form for entry in entries for name, form in entry.tensors().items()}

@@ -8,7 +8,8 @@ from vlmhost.base.errors import InputError, ModelError
 from vlmhost.base.progress import Reporter
 from vlmhost.families import assembled, family_of
 from vlmhost.families.checkpoint import ADAPTER_CONFIG, ADAPTER_WEIGHTS, Checkpoint
-from vlmhost.models.sources import Folder, Hub, Source
+from vlmhost.models.adapter_base import is_another_model
+from vlmhost.models.sources import Folder, Source
 
 _MODEL_CARD = "README.md"
 _NAME_BOTH = "give the base as --model and the adapter as --adapter"
@@ -33,7 +34,9 @@ class Resolved(Source):
 
     def identity(self) -> object:
         # Only a folder is looked into: whether a hub id is an adapter would take a request.
-        if self._adapter or (isinstance(self._model, Folder) and self._model.is_adapter()):
+        if self._adapter:
+            return {"base": self._model.identity(), "adapter": self._adapter.identity()}
+        if isinstance(self._model, Folder) and self._model.is_adapter():
             return [each.identity() for each in self._pair if each]
         return self._model.identity()
 
@@ -42,6 +45,8 @@ class Resolved(Source):
 
     def readable(self) -> Checkpoint:
         checkpoint = self._checkpoint  # first, to refuse what it can before a long download
+        if self._adapter:
+            self._check_base(self._adapter)
         self._pair[0].readable()
         return checkpoint
 
@@ -89,7 +94,6 @@ class Resolved(Source):
         lora = Adapter(files.folder, f"the adapter {files.name}")
         lora.check_options()
         if self._adapter:
-            self._warn_of_another_base(adapter)
             checkpoint = self._completed(base)
         else:
             with self._explained_base(base.name):
@@ -127,17 +131,17 @@ class Resolved(Source):
         self._reporter.note(f"{source.name} has no {missing}, so it gets that of {base}.")
         return completed
 
-    def _warn_of_another_base(self, adapter: Source) -> None:
-        """An adapter also fits its base's relatives, and then quietly gives worse answers."""
+    def _check_base(self, adapter: Source) -> None:
+        name = _base_of_adapter(adapter)
         try:
-            named = self._locate(_base_of_adapter(adapter))
-        except InputError:  # a path on the machine that trained it says nothing
-            return
-        is_on_hub = isinstance(named, Hub) and isinstance(self._model, Hub)
-        if is_on_hub and named.identity() != self._model.identity():
-            self._reporter.warn(
-                f"{adapter.name} was trained on {named.name}, not on {self._model.name}. "
-                "To have it find its base, give it as --model instead."
+            base = self._locate(name)
+        except InputError:  # a path on the machine that trained it
+            base = None
+        if is_another_model(self._model, base, name):
+            raise ModelError(
+                f"{adapter.name} was trained on {base.name if base else name}, not on "
+                f"{self._model.name}. Give the model that it was trained on. If these are two names "
+                f"of one model, correct base_model_name_or_path in the adapter's {ADAPTER_CONFIG}."
             )
 
     @contextmanager

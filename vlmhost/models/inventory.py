@@ -113,7 +113,13 @@ def remove(name: str, weights: str | None, *, download: bool) -> Iterator[tuple[
         raise InputError(f"There is no model {name}. `vlmhost models` lists what is cached.")
     for file in files:
         if weights in (None, file.weights):
-            file.path.unlink(missing_ok=True)
+            try:
+                file.path.unlink(missing_ok=True)
+            except PermissionError as error:  # Windows deletes no file that a runner has open
+                raise ModelError(
+                    f"Cannot delete {file.path}: {error.strerror}. End any other vlmhost that uses "
+                    "it, and run `vlmhost stop`."
+                ) from error
             yield file.path, file.size
     if download and isinstance(source, sources.Hub):
         yield from hub.remove_download(source.hub_id, source.revision)

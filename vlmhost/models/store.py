@@ -2,7 +2,8 @@
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -61,23 +62,17 @@ class Conversion:
 
     @cached_property
     def info(self) -> ModelInfo:
-        if self._renewal:
-            return self._renewal.described()
+        if self._is_outdated:
+            with self._explained_renewal():
+                return self._renewal.described()
         return self._cached or self.described()
 
     def file(self) -> Path:
-        """An outdated file is replaced if that needs no download, and is used as it is if not."""
-        if renewal := self._renewal:
-            try:
-                return cache.produce(self.path, renewal.write, self._reporter, _is_current)
-            except ModelError as error:
-                self._reporter.warn(f"The outdated {self.path.name} is used. {error}")
-        elif self._cached and _is_outdated(self._cached):
-            self._reporter.note(
-                f"{self.path.name} is from an earlier converter. To get its fixes, remove it with "
-                "`vlmhost models remove`, and it is downloaded again."
-            )
-        return cache.produce(self.path, self.write, self._reporter)
+        """An outdated file is replaced, and never used."""
+        if not self._is_outdated:
+            return cache.produce(self.path, self.write, self._reporter)
+        with self._explained_renewal():
+            return cache.produce(self.path, self._renewal.write, self._reporter, _is_current)
 
     def described(self) -> ModelInfo:
         """What converting it now would give."""
@@ -107,18 +102,33 @@ class Conversion:
                 self.path.unlink(missing_ok=True)
         return None
 
+    @property
+    def _is_outdated(self) -> bool:
+        return self._cached is not None and _is_outdated(self._cached)
+
     @cached_property
-    def _renewal(self) -> "Conversion | None":
-        """The conversion that can replace an outdated file from a checkpoint on this computer."""
-        source = self._cached and _is_outdated(self._cached) and self.source.at_hand()
-        if not source:
-            return None
-        renewal = Conversion(source, self._weights, self._reporter)
+    def _renewal(self) -> "Conversion":
+        """From the checkpoint on this computer if that is still whole, or else from a download."""
+        if source := self.source.at_hand():
+            with suppress(ModelError):
+                renewal = Conversion(source, self._weights, self._reporter)
+                renewal.described()
+                return renewal
+        return self
+
+    @contextmanager
+    def _explained_renewal(self) -> Iterator[None]:
+        outdated = f"{self.path.name} is from an earlier converter, and must be converted again."
+        as_it_is = f"To use it with its faults, give --model {self.path}"
         try:
-            renewal.described()
-        except ModelError:  # the checkpoint is no longer whole, and the old file still opens
-            return None
-        return renewal
+            yield
+        except (InputError, ModelError) as error:
+            raise ModelError(f"{outdated} {error} {as_it_is}") from error
+        except PermissionError as error:  # Windows replaces no file that a runner has open
+            raise ModelError(
+                f"{outdated} It cannot be replaced: {error.strerror}. End any other vlmhost that "
+                f"uses it, and run `vlmhost stop`. {as_it_is}"
+            ) from error
 
     @cached_property
     def _description(self) -> Metadata:
@@ -131,7 +141,10 @@ class Conversion:
 
 def _is_outdated(info: ModelInfo) -> bool:
     revision = info.metadata.get(convert.REVISION_KEY, 1)
-    return isinstance(revision, int) and revision < convert.REVISION
+    if isinstance(revision, int) and revision < convert.REVISION:
+        return True
+    is_random = info.name.startswith(sources.SYNTHETIC)  # which gains nothing by calibration
+    return info.metadata.get(convert.CALIBRATED_KEY) == 0 and not is_random
 
 
 def _is_current(path: Path) -> bool:
