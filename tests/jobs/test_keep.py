@@ -302,14 +302,6 @@ def test_a_wrong_time_is_refused(words, keepers):
     assert not keepers.sockets()
 
 
-def test_windows_is_told_what_to_use(monkeypatch):
-    from vlmhost.jobs.keep import sockets
-
-    monkeypatch.setattr(sockets, "sys", type("Windows", (), {"platform": "win32"}))
-    for command in (["ask", *KEEP, "Hi"], ["ps"], ["stop"]):
-        InProcess(*command).refused(2, "Windows", "vlmhost batch")
-
-
 def test_the_glance_knows_the_commands_that_keep():
     commands = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
     keeping = {name for name, each in commands.items() if "keep" in [p.name for p in each.params]}

@@ -10,6 +10,7 @@ import sys
 from vlmhost.base import defaults
 
 VARIABLE = "VLMHOST_KEEP"
+KEEPER_COMMAND = "_keeper"  # `vlmhost _keeper SOCKET` is the keeper
 
 # The commands that take --keep, and the default model of each.
 COMMANDS = {"ask": defaults.MODEL, "locate": defaults.MODEL, "read": defaults.READING_MODEL}
