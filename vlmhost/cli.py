@@ -2,23 +2,25 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
 from vlmhost import commands
+from vlmhost.base import signals
 from vlmhost.base.errors import VlmhostError
 from vlmhost.commands import help_layout
 from vlmhost.jobs.keep.caller import hand_over
 from vlmhost.jobs.keep.sockets import KEEPER_COMMAND
+from vlmhost.jobs.terminal import streams
 from vlmhost.jobs.terminal.console import say
 
-INTERRUPTED = 130
 STDOUT_CLOSED = 141
 
 
@@ -40,27 +42,36 @@ class _Group(click.Group):
         help_layout.write_commands(self, ctx, formatter)
         click.Command.format_options(self, ctx, formatter)
 
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
-        except BrokenPipeError:
-            # Python flushes stdout once more at exit, and would complain.
-            with open(os.devnull, "wb") as null:  # noqa: PTH123
-                os.dup2(null.fileno(), sys.stdout.fileno())
-            ctx.exit(STDOUT_CLOSED)
-        except (click.ClickException, click.exceptions.Exit):
-            raise
-        except Exception as error:
-            if ctx.meta.get("verbose"):
-                import traceback
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exiting_on_failure(ctx):  # --help and --version write from here
+            return super().parse_args(ctx, args)
 
-                say(traceback.format_exc().rstrip())
-            say(f"vlmhost: {_explain(error)}")
-            ctx.exit(
-                error.exit_status if isinstance(error, VlmhostError) else VlmhostError.exit_status
-            )
+    def invoke(self, ctx: click.Context) -> Any:
+        with _exiting_on_failure(ctx):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _exiting_on_failure(ctx: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        ctx.exit(signals.interrupted_status())
+    except BrokenPipeError as error:
+        if isinstance(error, streams.ClosedStdoutError):
+            say(f"vlmhost: {error}")
+        ctx.exit(STDOUT_CLOSED)
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        if ctx.meta.get("verbose"):
+            import traceback
+
+            say(traceback.format_exc().rstrip())
+        say(f"vlmhost: {_explain(error)}")
+        ctx.exit(error.exit_status if isinstance(error, VlmhostError) else VlmhostError.exit_status)
+    finally:
+        streams.drop_unwritable_output()
 
 
 def _explain(error: Exception) -> str:
@@ -103,16 +114,15 @@ def main() -> None:
 def run_here() -> None:
     atexit.register(gc.freeze)  # or Python ends with a search for garbage, a tenth of our overhead
     gc.set_threshold(20_000)  # imports and a tokenizer make many objects, and little garbage
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # answers are UTF-8, whatever the locale
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    streams.prepare()
     warnings.filterwarnings("ignore", module="PIL")  # about metadata that we do without
     if len(sys.argv) == 3 and sys.argv[1] == KEEPER_COMMAND:
         from vlmhost.jobs.keep.keeper import Keeper
 
         Keeper(sys.argv[2], _status_of).serve()
     else:
-        cli(prog_name="vlmhost")
+        signals.unwind_on_termination()
+        cli(prog_name="vlmhost", windows_expand_args=False)  # click would expand prompts too
 
 
 def _status_of(arguments: list[str]) -> int:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from tests.support.running import (
     CAT,
@@ -61,6 +62,15 @@ def test_standard_input_is_left_alone_in_a_loop(tiny):
     command = shlex.join([*VLMHOST, "ask", "--local", *map(str, tiny), "-i", str(CAT)])
     loop = f"while read -r line; do {command} >/dev/null; echo $line; done"
     assert vlmhost("-c", loop, program=["sh"], stdin="a\nb\n").ok().stdout == "a\nb\n"
+
+
+def test_a_blank_picture_reaches_no_probability(ask, tmp_path):
+    Image.new("RGB", (90, 200), "white").save(tmp_path / "white.png")
+    check = ["Login?", "--choices=yes,no", "--min-probability=0.5"]
+    ask(CAT, *check).ok()
+    done = ask(tmp_path / "white.png", *check)
+    assert done.status == 1
+    assert "A blank picture never passes --min-probability" in done.stderr
 
 
 def test_stop_holds_across_tokens(ask):

@@ -1,4 +1,8 @@
-"""Numbers as they appear in messages."""
+"""Numbers and commands as they appear in messages."""
+
+import re
+import sys
+from collections.abc import Iterable
 
 
 def format_size(size: float) -> str:
@@ -18,3 +22,13 @@ def format_time(seconds: float, decimals: int = 0) -> str:
     hours, minutes = divmod(whole // 60, 60)
     start = f"{hours}:{minutes:02}" if hours else str(minutes)
     return f"{start}:{whole % 60:02}" + (f".{part:0{decimals}}" if decimals else "")
+
+
+def shell_command(words: Iterable[str]) -> str:
+    """For the user to paste. cmd knows no single quotes, and takes < and > for redirections."""
+    if sys.platform == "win32":
+        escaped = (word.replace('"', '\\"') for word in words)
+        return " ".join(w if re.fullmatch(r"[\w./\\:-]+", w) else f'"{w}"' for w in escaped)
+    import shlex
+
+    return shlex.join(words)

@@ -4,10 +4,11 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console
 
 
-@click.command("ask")
+@click.command("ask", cls=QuestionCommand)
 @click.argument("prompt", required=False)
 @options.image
 @options.video
@@ -73,7 +74,7 @@ def command(
       curl -s "$URL" | vlmhost ask -i - "Is anyone there?"
 
     PROMPT is the question; without one, the picture is described. `-` as the prompt or as a picture
-    reads standard input.
+    reads standard input. A picture's or a video's name needs no flag before it.
     """
     from vlmhost.constraints.parse import parse_constraint
     from vlmhost.inputs.page_ranges import PageRanges

@@ -7,6 +7,7 @@ from click.core import ParameterSource
 from vlmhost.base.errors import InputError
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.path_arguments import every_match
 from vlmhost.jobs.terminal.console import Console
 
 
@@ -21,13 +22,7 @@ def _count(flags: str, default: int, least: int, text: str) -> options.Decorator
 @click.option(
     "--synthetic", metavar="ALIAS", help="Random weights in this alias's shape, instead of --model."
 )
-@click.option(
-    "-i",
-    "--image",
-    type=options.path,
-    metavar="PATH",
-    help="A picture.  [default: one of 1280x960]",
-)
+@options.one_file("-i", "--image", help="A picture.  [default: one of 1280x960]")
 @options.split
 @_count("--prompt-tokens", 128, 1, "Tokens to prefill. Decoding follows them.")
 @_count("-n --max-tokens", 64, 1, "Tokens to decode.")
@@ -47,6 +42,7 @@ def _count(flags: str, default: int, least: int, text: str) -> options.Decorator
     "--compare",
     multiple=True,
     type=options.path,
+    callback=every_match,
     metavar="FILE",
     help="Show results that --out saved beside the new ones. Repeat it for several.",
 )

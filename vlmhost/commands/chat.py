@@ -4,10 +4,11 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console
 
 
-@click.command("chat")
+@click.command("chat", cls=QuestionCommand)
 @options.image
 @options.video
 @options.screen

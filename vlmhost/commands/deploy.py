@@ -2,6 +2,7 @@ import shlex
 
 import click
 
+from vlmhost.base.formatting import shell_command
 from vlmhost.commands import options
 from vlmhost.jobs.terminal.console import Console, write
 
@@ -42,4 +43,4 @@ def command(
     launcher.check_memory(refuse=False)
     with launcher.installed() as start:
         # adb joins its arguments for the device's shell, so the command is quoted twice.
-        write(shlex.join(["adb", "-s", phone.name, "shell", "-T", shlex.join(start)]) + "\n")
+        write(shell_command(["adb", "-s", phone.name, "shell", "-T", shlex.join(start)]) + "\n")

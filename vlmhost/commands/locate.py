@@ -5,10 +5,12 @@ import click
 
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import SearchCommand
+from vlmhost.commands.path_arguments import every_match
 from vlmhost.jobs.terminal.console import Console
 
 
-@click.command("locate")
+@click.command("locate", cls=SearchCommand)
 @click.argument("thing")
 @click.option(
     "-i",
@@ -16,6 +18,7 @@ from vlmhost.jobs.terminal.console import Console
     "images",
     multiple=True,  # so that a second one is refused, and does not replace the first
     type=options.path,
+    callback=every_match,
     metavar="PATH",
     help="Look in this picture, or device:PATH.",
 )

@@ -1,6 +1,6 @@
 import click
 
-from vlmhost.base import defaults
+from vlmhost.base import defaults, signals
 from vlmhost.base.extras import require_extra
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
@@ -33,4 +33,5 @@ def command(
     require_extra("mcp", "mcp", "docling_core")
     from vlmhost.jobs.mcp.server import serve
 
+    signals.end_at_once_on_termination()  # as on Ctrl-C, since the SDK would wait for input
     serve(settings, reading_model, allow_taps, console)

@@ -13,6 +13,8 @@ from vlmhost.base import defaults
 from vlmhost.base.errors import InputError
 from vlmhost.base.options import Option, options_of
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
+from vlmhost.commands.bare_files import is_media_file
+from vlmhost.commands.path_arguments import PathType, at_most_one, every_match
 from vlmhost.jobs.keep.arguments import VARIABLE as KEEP_VARIABLE
 from vlmhost.jobs.keep.sockets import check_supported
 from vlmhost.jobs.terminal.console import Console
@@ -100,8 +102,20 @@ def _complete_model(_: click.Context, __: click.Parameter, typed: str) -> list[A
     return aliases or [CompletionItem(typed, type="file")]
 
 
-# Our own messages say more about a bad path than click's would.
-path = click.Path(readable=False)
+def one_file(*flags: str, help: str) -> Decorator:
+    return click.option(
+        *flags, multiple=True, type=path, callback=at_most_one, metavar="PATH", help=help
+    )
+
+
+def _checked_prompts(_: click.Context, __: click.Parameter, texts: Sequence[str]) -> Sequence[str]:
+    """After `--prompt *.png`, the first picture would be the question about the others."""
+    if file := next(filter(is_media_file, texts), None):
+        raise InputError(f"--prompt is followed by the file {file}. Put a question between them.")
+    return texts
+
+
+path = PathType()
 
 image = click.option(
     "-i",
@@ -109,6 +123,7 @@ image = click.option(
     "images",
     multiple=True,
     type=path,
+    callback=every_match,
     metavar="PATH",
     help="A picture for the first question, or device:PATH. Repeat it for several.",
 )
@@ -117,6 +132,7 @@ video = click.option(
     "videos",
     multiple=True,
     type=path,
+    callback=every_match,
     metavar="PATH",
     help="A video for the first question, or device:PATH. Repeat it for several.",
 )
@@ -146,6 +162,7 @@ prompts = click.option(
     "--question",
     "prompts",
     multiple=True,
+    callback=_checked_prompts,
     metavar="TEXT",
     help="What to ask about each picture. Repeat it for several questions.",
 )

@@ -5,14 +5,13 @@ import click
 from vlmhost.base.extras import require_extra
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console, write, write_json
 
 
-@click.command("verify")
+@click.command("verify", cls=QuestionCommand)
 @click.argument("prompt", required=False)
-@click.option(
-    "-i", "--image", type=options.path, metavar="PATH", help="A picture.  [default: a test card]"
-)
+@options.one_file("-i", "--image", help="A picture.  [default: a test card]")
 @options.system
 @options.split
 @click.option(

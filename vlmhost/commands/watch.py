@@ -4,15 +4,14 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console
 
 
-@click.command("watch")
+@click.command("watch", cls=QuestionCommand)
 @click.argument("prompt", default="")
 @click.option("--screen", is_flag=True, help="Watch the device's screen.")
-@click.option(
-    "--video", type=options.path, metavar="PATH", help="Go through a video, or device:PATH."
-)
+@options.one_file("--video", help="Go through a video, or device:PATH.")
 @options.start
 @options.end
 @click.option(

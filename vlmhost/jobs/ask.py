@@ -90,7 +90,8 @@ class Ask:
         if (readers := [*prompts, *self.images].count("-")) > 1:
             raise InputError("Standard input can be read only once, so give `-` only once.")
         if readers and sys.stdin.isatty():
-            console.note("Reading standard input; end it with Ctrl-D.")
+            keys = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
+            console.note(f"Reading standard input; end it with {keys}.")
         videos = videos_from_arguments(self.videos, self.frame_choice)
         pictures: list[Source] = [*from_arguments(self.images), *videos]
         first, *later = (
@@ -100,8 +101,10 @@ class Ask:
         return questions + [text.question(each, has_pictures=False) for each in later], pictures
 
     def _complaint(self, answer: Answer) -> str | None:
-        if self.expect is not None and BLANK_PICTURE in answer.flags:
-            return "A blank picture never passes --expect. Wait until the screen shows something."
+        is_check = self.expect is not None or self.min_probability is not None
+        if is_check and BLANK_PICTURE in answer.flags:
+            check = "--min-probability" if self.expect is None else "--expect"
+            return f"A blank picture never passes {check}. Wait until the screen shows something."
         if self.expect is not None and answer.text != self.expect:
             return f"Expected {self.expect}, but the answer is {answer.text}."
         if self.min_probability is not None and answer.probabilities:

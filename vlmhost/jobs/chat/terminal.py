@@ -10,7 +10,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.output import create_output
 
-from vlmhost.base import cache
+from vlmhost.base import cache, signals
 from vlmhost.jobs.chat.chat import COMMANDS
 from vlmhost.jobs.chat.settings import SETTINGS
 
@@ -27,6 +27,7 @@ def entries() -> Iterator[str]:
         output=create_output(sys.stderr),
     )
     while True:
+        signals.raise_if_terminated()
         try:
             entry = editor.prompt()
         except KeyboardInterrupt:
