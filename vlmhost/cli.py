@@ -16,8 +16,8 @@ from vlmhost import commands
 from vlmhost.base import signals
 from vlmhost.base.errors import VlmhostError
 from vlmhost.commands import help_layout
+from vlmhost.jobs.keep.arguments import KEEPER_COMMAND
 from vlmhost.jobs.keep.caller import hand_over
-from vlmhost.jobs.keep.sockets import KEEPER_COMMAND
 from vlmhost.jobs.terminal import streams
 from vlmhost.jobs.terminal.console import say
 

@@ -16,7 +16,6 @@ from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands.bare_files import is_media_file
 from vlmhost.commands.path_arguments import PathType, at_most_one, every_match
 from vlmhost.jobs.keep.arguments import VARIABLE as KEEP_VARIABLE
-from vlmhost.jobs.keep.sockets import check_supported
 from vlmhost.jobs.terminal.console import Console
 from vlmhost.models.catalogue import ALIASES
 
@@ -185,8 +184,6 @@ def _checked_keep(_: click.Context, __: click.Parameter, seconds: float | None) 
             f"--keep and {KEEP_VARIABLE} must be from 0 to {defaults.MAX_KEEP_SECONDS} seconds, "
             f"not {seconds:g}."
         )
-    if seconds:
-        check_supported()
     return seconds
 
 

@@ -1,7 +1,6 @@
 """`vlmhost doctor --report`: examines and benchmarks each device, going on after any failure."""
 
 import dataclasses
-import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -66,7 +65,7 @@ class _Survey(Reporter):
             self.redactor.hide_serial(each, title)
 
         # This computer is measured only when it is what would answer a question.
-        answers_here = not found.serials and sys.platform != "win32"
+        answers_here = not found.serials
         with self._step("host"):
             self._section.checks += checks.of_computer(self._check_gpu if answers_here else None)
         self._section.checks += found.checks
