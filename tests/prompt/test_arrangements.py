@@ -41,7 +41,6 @@ TEMPLATES = {
     "shows the last message": template("loop.last"),
     "shows the last text": template(
         text="part.get('text', '<image>') if loop.last or not part.text",
-    ),#X"
     ),
     "only users' pictures": template(text="part.get('text', '<image>' * (m.role == 'user'))"),
     "moondream2": MOONDREAM,

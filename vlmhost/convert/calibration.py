@@ -50,11 +50,13 @@ def linear_inputs(
     assert child.stdout is not None
     assert child.stderr is not None
 
-    with suppress(BrokenPipeError), child:
+    cause = ""
+    # Writing to a closed pipe raises EPIPE, or on Windows EINVAL.
+    with suppress(OSError), child:
         try:
             request = "".join(" ".join(map(str, ids)) + "\n" for ids in samples) + "\n"
             while True:
-                with suppress(BrokenPipeError):  # its stderr says why
+                with suppress(OSError):  # its stderr says why
                     child.stdin.write(request.encode())
                     child.stdin.flush()
                 match child.stdout.readline().decode().split():

@@ -39,7 +39,7 @@ def _original_weights(base: Source) -> Checkpoint | None:
 
 
 def _published_name(source: Source | None, name: str) -> str | None:
-    """Without its owner, since many keep copies. A folder's name counts if it is a known model's."""
+    """Without its owner, since many keep copies. A folder counts if it has a known name."""
     if isinstance(source, Hub):
         return _plain(source.hub_id)
     known = {_plain(alias.hub_id) for alias in ALIASES.values()}

@@ -140,8 +140,8 @@ class Resolved(Source):
         if is_another_model(self._model, base, name):
             raise ModelError(
                 f"{adapter.name} was trained on {base.name if base else name}, not on "
-                f"{self._model.name}. Give the model that it was trained on. If these are two names "
-                f"of one model, correct base_model_name_or_path in the adapter's {ADAPTER_CONFIG}."
+                f"{self._model.name}. Give the model that it was trained on. If these are two "
+                f"names of one model, correct base_model_name_or_path in {ADAPTER_CONFIG}."
             )
 
     @contextmanager

@@ -59,7 +59,7 @@ class Source(ABC):
 class Folder(Source):
     def __init__(self, path: Path, name: str = "", template: str = "") -> None:
         self.name = name or path.resolve().name
-        self._checkpoint = Checkpoint(path, name or str(path), template)
+        self._checkpoint = Checkpoint(path.absolute(), name or str(path), template)
 
     def identity(self) -> object:
         files = sorted(self._checkpoint.folder.iterdir())

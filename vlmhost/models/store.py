@@ -225,7 +225,7 @@ def locate(name: str, reporter: Reporter) -> ModelFile | sources.Source:
     if name and path.is_dir():
         return sources.Folder(path)
     if path.is_file():
-        return ModelFile(path)
+        return ModelFile(path.absolute())
     if on_hub := _HUB_ID.fullmatch(name):
         return sources.Hub(on_hub[1], on_hub[2], name, reporter)
     raise UnknownModelError(

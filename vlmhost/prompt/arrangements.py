@@ -74,5 +74,6 @@ def _merged(messages: Sequence[Message]) -> list[Message]:
 
 
 def _texts_joined(parts: Sequence[Part]) -> Iterator[Part]:
-    for is_text, run in groupby(parts, lambda part: isinstance(part, str)):
+    for is_text, neighbours in groupby(parts, lambda part: isinstance(part, str)):
+        run = list(neighbours)
         yield from ["".join(map(str, run))] if is_text else run
