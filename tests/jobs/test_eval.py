@@ -193,3 +193,44 @@ def test_only_what_has_changed_is_asked_again(evaluate, session):
     done = run([*texts, "no picture"], "-n11", "--min-accuracy=0")
     assert (done.status, "already" in done.stderr) == (1, False)
     assert "1 failed, which count as wrong" in done.stdout
+
+
+def labels(*paths, constraint=None):
+    reporter, warnings = Reporter(), []
+    reporter.warn = warnings.append
+    spec = BatchSpec([], None, False, Generation(), constraint)
+    dataset = cases.load(paths, spec, Sources(None, reporter), reporter)
+    return [case.expected for case in dataset.cases], warnings
+
+
+def test_a_picture_beside_the_labels_folders_is_no_class():
+    for name in ("set/cat/a", "set/dog/a", "set/stray", "more/cat/a", "more/dog/a"):
+        draw(f"{name}.png", 0)
+    warning = "Leaving out 1 file in no label's folder: set/stray.png."
+    assert labels("set") == (["cat", "dog"], [warning])
+    assert labels("set/cat", "set/dog", "set/stray.png") == (["cat", "dog"], [warning])
+    assert labels("set", "more") == (["cat", "dog"] * 2, [warning])
+    assert labels("set", constraint=Choices(("set", "cat", "dog"))) == (["set", "cat", "dog"], [])
+    draw("set/cat/lion/a.png", 0)
+    assert labels("set/cat", "set/dog") == (["cat", "lion", "dog"], [])
+
+
+def test_pages_are_named_when_left_out_and_asked_again_when_changed(evaluate):
+    def save(*colours):
+        first, *rest = (Image.new("RGB", (8, 8), colour) for colour in colours)
+        first.save("set/bill/a.pdf", save_all=True, append_images=rest)
+
+    draw("set/bill/b.png", 0)
+    draw("set/cat/a.png", 1)
+    Path("set/cat/a.mp4").touch()
+    save("red", "blue")
+    done = evaluate("-i", "set").ok()
+    assert "1 .pdf, 1 .mp4. For the PDFs, add --pages all. For the videos, add" in done.stderr
+    [summary] = evaluate("set", "--pages=2", "--json").ok().records
+    assert summary["questions"] == 3
+    save("red", "green")
+    assert "has 2 of the 3 answers" in evaluate("set", "--pages=2").ok().stderr
+
+    stored = [Path("answers"), *Path("answers").glob("[!.]*")]
+    assert sorted(path.stat().st_mode & 0o777 for path in stored) == [0o600, 0o600, 0o700]
+    evaluate("set", "--out=-").refused(2, "takes a folder")

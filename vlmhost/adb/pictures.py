@@ -1,7 +1,6 @@
 """Pictures that come from a device: its screen, and its files."""
 
 import io
-import posixpath
 import re
 import shlex
 from contextlib import closing
@@ -11,7 +10,6 @@ from typing import BinaryIO
 from vlmhost.adb.remote_file import BLOCK, RemoteFile
 from vlmhost.adb.shell import Link, StdoutReader
 from vlmhost.base.errors import DeviceError, InputError
-from vlmhost.base.progress import Reporter
 from vlmhost.inputs import pictures
 from vlmhost.inputs.pictures import Picture
 
@@ -55,7 +53,7 @@ def active_display(dump: str) -> str | None:
 def file(link: Link, path: str) -> Picture:
     name, quoted, size = _located(link, path)
     pictures.check_size(name, size)
-    data, stderr = _output_of(link, f"cat {quoted}", keep_awake=True)
+    data, stderr = output_of(link, f"cat {quoted}", keep_awake=True)
     if stderr and len(data) < size:
         raise InputError(f"Cannot read {name} ({stderr}). Copy it to /sdcard first.")
     return Picture(name, data)
@@ -67,7 +65,7 @@ def open_file(link: Link, path: str) -> BinaryIO:
 
     @lru_cache(_KEPT_BLOCKS)
     def read_block(number: int) -> bytes:
-        data, stderr = _output_of(link, f"dd if={quoted} bs={BLOCK} skip={number} count=1")
+        data, stderr = output_of(link, f"dd if={quoted} bs={BLOCK} skip={number} count=1")
         if len(data) < min(BLOCK, size - number * BLOCK):
             raise InputError(f"Cannot read {name} ({stderr}). Copy it to /sdcard first.")
         return data
@@ -77,7 +75,7 @@ def open_file(link: Link, path: str) -> BinaryIO:
 
 def _located(link: Link, path: str) -> tuple[str, str, int]:
     """A file's name for messages, its path for the shell, and its size."""
-    name, quoted = f"{path} on {link.serial}", _quoted(link, path)
+    name, quoted = f"{path} on {link.serial}", quoted_path(link, path)
     size = link.run(f"test -f {quoted} && stat -L -c %s {quoted}").stdout.strip()
     if not size.isdecimal():
         raise InputError(f"Cannot use {name}: there is no such file. Check it with `adb shell ls`.")
@@ -85,27 +83,10 @@ def _located(link: Link, path: str) -> tuple[str, str, int]:
 
 
 def exists(link: Link, path: str) -> bool:
-    return link.run(f"test -e {_quoted(link, path)}").status == 0
+    return link.run(f"test -e {quoted_path(link, path)}").status == 0
 
 
-def files_under(link: Link, path: str, reporter: Reporter) -> list[str] | None:
-    """The files in a folder and below it, sorted. None if the path is not a folder.
-
-    Hidden ones are left out: Android keeps thumbnails and deleted photos under such names.
-    """
-    quoted = _quoted(link, path)
-    if link.run(f"test -d {quoted}").status:
-        return None
-    # The slash makes find follow a link, which /sdcard is.
-    command = f"find {quoted}/ -mindepth 1 -name '.*' -prune -o ! -type d -print0"
-    output, stderr = _output_of(link, command)
-    if stderr:
-        reporter.warn(f"Not all of {path} on {link.serial} can be listed ({stderr[:300]}).")
-    names = output.decode(errors="surrogateescape").split("\0")
-    return sorted(posixpath.normpath(name) for name in names if name)
-
-
-def _quoted(link: Link, path: str) -> str:
+def quoted_path(link: Link, path: str) -> str:
     if not path.startswith("/") or "\0" in path:
         raise InputError(
             f"Cannot use {path} on {link.serial}: give a whole path, as in device:/sdcard/x.jpg."
@@ -115,7 +96,7 @@ def _quoted(link: Link, path: str) -> str:
 
 def _screencap(link: Link, flags: str) -> tuple[Picture | None, str]:
     """The picture, and all the text that came with it. Some drivers print theirs on stdout."""
-    output, stderr = _output_of(link, f"screencap {flags}")
+    output, stderr = output_of(link, f"screencap {flags}")
     text, signature, rest = output.partition(_PNG)
     picture = Picture(f"the screen of {link.serial}", signature + rest) if signature else None
     return picture, f"{stderr} {text[:500].decode(errors='replace')}".strip()
@@ -126,7 +107,7 @@ def is_black(picture: Picture) -> bool:
     return len(picture.data) <= _LARGEST_BLACK_PNG and picture.decode().getbbox() is None
 
 
-def _output_of(link: Link, command: str, *, keep_awake: bool = False) -> tuple[bytes, str]:
+def output_of(link: Link, command: str, *, keep_awake: bool = False) -> tuple[bytes, str]:
     """Its stdout, and its stderr as one line."""
     with closing(link.start(f"exec {command}", keep_awake=keep_awake)) as process:
         reader = StdoutReader(process)

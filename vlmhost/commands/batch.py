@@ -2,21 +2,39 @@ import sys
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
 from vlmhost.jobs.terminal.console import Console
 
+# These are `eval`'s too.
+paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, type=options.path)
+images_option = click.option(
+    "-i",
+    "--image",
+    "images",
+    multiple=True,
+    type=options.path,
+    metavar="PATH",
+    help="Another way to give a PATH. Repeat it for several.",
+)
+videos_option = click.option(
+    "--videos", is_flag=True, help="Ask about videos too, each as a whole."
+)
+
 
 @click.command("batch")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=options.path)
+@paths_argument
+@images_option
 @options.prompts
 @click.option(
     "--out",
-    required=True,
+    default="-",
     type=options.path,
     metavar="FILE",
-    help="Write the answers here, as JSON Lines. - is standard output.",
+    help="Write the answers here, as JSON Lines, so that the batch can be resumed. "
+    "Without it, they go to standard output.",
 )
 @click.option(
     "--export",
@@ -37,13 +55,14 @@ from vlmhost.jobs.terminal.console import Console
 @options.system
 @options.split
 @options.pages
-@click.option("--videos", is_flag=True, help="Ask about videos too, each as a whole.")
+@videos_option
 @options.frame_choice
 @options.model_settings
 @options.generation
 @options.console
 def command(
     paths: tuple[str, ...],
+    images: tuple[str, ...],
     prompts: tuple[str, ...],
     out: str,
     exports: tuple[str, ...],
@@ -70,7 +89,7 @@ def command(
       vlmhost batch 'scans/**/*.png' --prompt "Signed?" --choices yes,no --out s.jsonl --all-devices
 
     A PATH is a picture, a folder, a pattern, device:PATH, or a CSV or JSONL list with an image and
-    a prompt in each row. The same command goes on with a batch that was interrupted.
+    a prompt in each row. With --out, the same command goes on after an interruption.
 
     Each page of a PDF or a TIFF is asked about alone. A folder's PDFs count only with --pages,
     which can be `all`.
@@ -85,5 +104,11 @@ def command(
     spec = spec.with_videos(videos, frame_choice)
     outputs = Outputs(out, Path(report) if report else None, exports)
     chosen = None if pages is None else PageRanges.parse(pages)
-    if not run_batch(paths, spec, devices, outputs, console, chosen):
+    context = click.get_current_context()
+    given = [
+        name
+        for name in context.params
+        if context.get_parameter_source(name) != ParameterSource.DEFAULT
+    ]
+    if not run_batch([*paths, *images], spec, devices, outputs, console, chosen, given):
         sys.exit(1)

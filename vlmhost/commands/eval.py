@@ -3,13 +3,15 @@ from pathlib import Path
 
 import click
 
-from vlmhost.base.settings import Generation, ModelSettings
+from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.batch import images_option, paths_argument, videos_option
 from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("eval")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=options.path)
+@paths_argument
+@images_option
 @options.prompts
 @click.option(
     "--min-accuracy",
@@ -36,11 +38,15 @@ from vlmhost.jobs.terminal.console import Console
 @options.schema
 @options.system
 @options.split
+@options.pages
+@videos_option
+@options.frame_choice
 @options.several_model_settings
 @options.generation
 @options.console
 def command(
     paths: tuple[str, ...],
+    images: tuple[str, ...],
     prompts: tuple[str, ...],
     min_accuracy: float | None,
     report: str | None,
@@ -52,6 +58,9 @@ def command(
     schema: str | None,
     system: str | None,
     split: bool,
+    pages: str | None,
+    videos: bool,
+    frame_choice: FrameChoice,
     settings: list[ModelSettings],
     generation: Generation,
     console: Console,
@@ -66,12 +75,15 @@ def command(
     A PATH is a list as for `batch` with an `expected` column, or a folder in which each picture's
     own folder is named after its label. The same command goes on after an interruption.
     """
+    from vlmhost.inputs.page_ranges import PageRanges
     from vlmhost.jobs.batch.spec import BatchSpec
     from vlmhost.jobs.eval.run import Outputs, run_eval
     from vlmhost.library.device_choice import Devices
 
     contestants = [Devices(each, all_devices, adb_servers) for each in settings]
     spec = BatchSpec.parse(prompts, system, split, generation, choices, schema)
+    spec = spec.with_videos(videos, frame_choice)
+    chosen = None if pages is None else PageRanges.parse(pages)
     outputs = Outputs(Path(out) if out else None, Path(report) if report else None, as_json)
-    if not run_eval(paths, spec, contestants, outputs, min_accuracy, console):
+    if not run_eval([*paths, *images], spec, contestants, outputs, min_accuracy, console, chosen):
         sys.exit(1)

@@ -67,6 +67,7 @@ def assert_each_is_asks(session, records, **settings):
             "image",
             "prompt",
             *alone.to_dict(),
+            "stamp",
         ]
 
 
@@ -230,7 +231,7 @@ def test_a_batch_goes_on_with_the_scoring_that_it_began_with(batch, here, sessio
     arguments = [*ASK[1:], "--choices=cat,cut"]
     batch(names[0], *arguments).ok()
     document = json.loads(settings.read_text())
-    assert (document["version"], document["settings"].pop("scoring")) == (2, 2)
+    assert (document["version"], document["settings"].pop("scoring")) == (3, 2)
     settings.write_text(old := json.dumps(document | {"version": 1}))
     batch(*names, *arguments).ok()
     assert settings.read_text() == old
@@ -250,7 +251,7 @@ def test_results_are_neither_overwritten_nor_mixed(batch, here, model_q8, checkp
         assert f"--{option}" in refusal.stderr
     elsewhere = [".", "--prompt=What?", "--out=../out.jsonl"]
     batch(*elsewhere, cwd="photos").refused(2, f"start at {here}")
-    batch(*ASK, "--report=photos/000.png").refused(2, "no report")
+    batch(*ASK, "--report=photos/000.png").refused(2, "is the input")
     batch(here / "photos", *ASK[1:], "--threads=1").ok()
     (here / "out.jsonl.settings").unlink()
     batch(*ASK).refused(2, "out.jsonl exists")
@@ -258,7 +259,7 @@ def test_results_are_neither_overwritten_nor_mixed(batch, here, model_q8, checkp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("out", ["batch-v1.jsonl", "batch-v2.jsonl"])
+@pytest.mark.parametrize("out", ["batch-v1.jsonl", "batch-v2.jsonl", "batch-v3.jsonl"])
 def test_each_version_of_the_results_is_resumed(here, out):
     shutil.copytree(ROOT / "tests/stored", here, dirs_exist_ok=True)
     before = (here / out).read_bytes()

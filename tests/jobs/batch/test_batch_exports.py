@@ -9,9 +9,11 @@ import pytest
 
 from tests.support.running import CAT, vlmhost
 from vlmhost import InputError
+from vlmhost.base.outputs import check_outputs
 from vlmhost.base.progress import Reporter
 from vlmhost.jobs.batch import exports
 from vlmhost.jobs.batch.jobs import Job
+from vlmhost.jobs.batch.results import Results
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +27,7 @@ def answer(image, text, **fields):
 
 
 def export(target, records, *, has_schema=False):
-    exporter = exports.parse(target, has_schema=has_schema)
+    exporter = exports.parse(target, Results(Path("out.jsonl")), has_schema=has_schema)
     exporter.check([Job(record["image"], {record["prompt"]: []}) for record in records])
     return exporter.write(lambda: records, Reporter())
 
@@ -80,8 +82,14 @@ def test_no_caption_replaces_a_file():
 def test_an_export_that_cannot_work_is_refused_first(target, job, phrase):
     Path("metadata.jsonl").write_text('{"file_name": "a.png", "text": "My own."}\n')
     Path("list.csv").write_text("image,prompt\n", encoding="utf-8-sig")
+
+    def check():
+        exporter = exports.parse(target, Results(Path("out.jsonl")), has_schema=False)
+        exporter.check([job])
+        check_outputs(exporter.outputs)
+
     with pytest.raises(InputError, match=phrase):
-        exports.parse(target, has_schema=False).check([job])
+        check()
 
 
 def test_all_three_from_the_command_line_and_again(tiny):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from vlmhost.inputs import doubts as input_doubts
-from vlmhost.jobs.batch.results import Record
+from vlmhost.jobs.batch.records import Record
 from vlmhost.library import doubts
 
 LABELS = {

@@ -10,15 +10,16 @@ from pathlib import Path
 import jinja2
 
 from vlmhost.base.errors import DeviceError, InputError
-from vlmhost.base.files import saving
 from vlmhost.base.formatting import plural
+from vlmhost.base.outputs import Kind, Output
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.jobs.batch import doubts
-from vlmhost.jobs.batch.results import Record, Results, check_replaceable
+from vlmhost.jobs.batch.records import Record, Records
 from vlmhost.jobs.batch.sources import Sources
 from vlmhost.jobs.terminal.console import printable
 from vlmhost.modelfile.info import ModelInfo
 
+_KIND = Kind.marked("a report", b'<meta name="generator" content="vlmhost">')
 _THUMBNAIL = (320, 240)
 _SHOWN = ("prompt", "text", "error", "probabilities")
 
@@ -30,9 +31,8 @@ class _Card:
     entries: Sequence[object]
 
 
-def check_path(path: Path) -> None:
-    """Only an earlier report may be replaced."""
-    check_replaceable(path, b'<meta name="generator" content="vlmhost">', "--report")
+def output(path: Path) -> Output:
+    return Output(path, _KIND, "--report")
 
 
 def shown(record: Record) -> Record:
@@ -42,20 +42,20 @@ def shown(record: Record) -> Record:
 
 
 def write(
-    path: Path, results: Results, model: ModelInfo, sources: Sources, reporter: Reporter
+    path: Path, title: str, records: Records, model: ModelInfo, sources: Sources, reporter: Reporter
 ) -> None:
     by_image: dict[str, list[Record]] = {}
     counts: Counter[bool] = Counter()
-    for record in results.records():
+    for record in records():
         by_image.setdefault(record["image"], []).append(shown(record))
         counts["error" in record] += 1
     summary = {
-        "title": results.path.name,
+        "title": title,
         "model": f"{model.name} ({model.weights})",
         "pictures": len(by_image),
         "answers": counts[False],
         "errors": counts[True],
-        "flagged": doubts.describe(doubts.count(results.records())),
+        "flagged": doubts.describe(doubts.count(records())),
     }
     write_page(path, "batch/html_report.html", summary, by_image, sources, reporter)
 
@@ -70,14 +70,14 @@ def write_page(
 ) -> None:
     """A page with a card for each picture. The template extends page.html."""
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("vlmhost", "."),
+        loader=jinja2.PackageLoader("vlmhost.jobs", "."),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(plural=plural)
-    with reporter.task(f"Writing {path}") as progress, saving(path) as partial:
+    with reporter.task(f"Writing {path}") as progress, output(path).replacing() as partial:
         cards = _cards(by_image, sources, progress)
         page = environment.get_template(template).stream(values, cards=cards)
         page.dump(str(partial), encoding="utf-8")

@@ -11,6 +11,7 @@ from vlmhost.base.progress import Reporter
 from vlmhost.inputs import text
 from vlmhost.jobs.batch import lists
 from vlmhost.jobs.batch.lists import Columns
+from vlmhost.jobs.batch.pages import file_and_page
 from vlmhost.jobs.batch.sources import Sources, identity, is_on_device, locate
 
 _LIKE_PROMPT = re.compile("prompt|question", re.IGNORECASE)
@@ -29,8 +30,16 @@ def is_list(argument: str) -> bool:
     return argument.lower().endswith(lists.SUFFIXES) and not is_on_device(argument)
 
 
+def is_among(argument: str, paths: Sequence[Path]) -> bool:
+    return identity(argument) in (identity(str(path)) for path in paths)
+
+
 def count_questions(jobs: Sequence[Job]) -> int:
     return sum(len(job.prompts) for job in jobs)
+
+
+def files_of(jobs: Sequence[Job]) -> list[str]:
+    return list(dict.fromkeys(file_and_page(job.image)[0] for job in jobs))
 
 
 def gather(
@@ -39,26 +48,22 @@ def gather(
     outputs: Sequence[Path],
     sources: Sources,
     reporter: Reporter,
-    *,
-    by_page: bool = False,
 ) -> list[Job]:
     """One job a picture, or a page, in the order of first mention. Nothing is asked twice."""
-    written = {identity(str(path)) for path in outputs}  # `*` matches these on a second run
     jobs: dict[str, Job] = {}
     for argument in dict.fromkeys(arguments):
-        if identity(argument) in written:
+        if is_among(argument, outputs):  # `*` matches these on a second run
             continue
         if is_list(argument):
             questions = _listed(Path(argument), bool(prompts), reporter)
         else:
             questions = ((image, "", {}) for image in sources.find(argument))
-        if by_page:
-            questions = (
-                (page, prompt, columns)
-                for image, prompt, columns in questions
-                for page in sources.pages_of(image)
-            )
-        for image, prompt, columns in questions:
+        pages = (
+            (page, prompt, columns)
+            for image, prompt, columns in questions
+            for page in sources.pages_of(image)
+        )
+        for image, prompt, columns in pages:
             job = jobs.setdefault(identity(image), Job(image, {}))
             for each in [prompt] if prompt else prompts or [defaults.PROMPT]:
                 rows = job.prompts.setdefault(each, [])

@@ -5,54 +5,52 @@ end. What the answers depend on is in a second file beside it, NAME.settings.
 """
 
 import dataclasses
-import json
-import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from vlmhost.base.errors import InputError
-from vlmhost.base.files import check_writable, saving
-from vlmhost.base.settings import Generation, ModelSettings
+from vlmhost.base.outputs import Kind, Output
+from vlmhost.jobs.batch.changes import Changes, Settings
 from vlmhost.jobs.batch.jobs import Job
 from vlmhost.jobs.batch.lists import Columns
+from vlmhost.jobs.batch.records import Record, Records, parse
+from vlmhost.jobs.batch.settings_file import SettingsFile, Stored
 from vlmhost.jobs.batch.sources import identity, is_on_device
+from vlmhost.jobs.batch.stamps import Stamps
 from vlmhost.jobs.terminal.console import json_line, write
 
-FORMAT = "vlmhost-batch"
-VERSION = 2  # adds the scoring of choices to the settings, and a list's columns to the records
-
-Record = dict[str, Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class _Stored:
-    """The settings file."""
-
-    version: int
-    folder: str
-    scoring: int
-    settings: dict[str, Any]
+# Only the settings file can tell results from a list of pictures, so `stored` has the last word.
+_KIND = Kind.marked("a batch's results", rb"\A\s*\{")
 
 
 class Results:
-    def __init__(self, path: Path, *, echo: bool = False) -> None:
+    def __init__(self, path: Path, *, echo: bool = False, is_private: bool = False) -> None:
         """With `echo`, each new record also goes to stdout."""
         self.path = path
-        self.settings_path = Path(f"{path}.settings")
-        self._echo = echo
+        self.echo = echo
+        self.settings_file = SettingsFile(path, is_private=is_private)
+        self._output = Output(path, _KIND, is_private=is_private)
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [self._output, self.settings_file.output]
+
+    @property
+    def is_stdout(self) -> bool:
+        return self._output.is_stdout
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other batches out. The lock ends with the process, however that ends."""
-        check_writable(self.path)
         real = self.path.resolve()
+        lock = real.with_name(f".{real.name}.lock")
         try:
-            held = FileLock(real.with_name(f".{real.name}.lock")).acquire(blocking=False)
+            if lock.exists() and lock.stat().st_size:  # to lock it would empty it
+                raise InputError(f"--out needs {lock}, which is taken. Choose another name.")
+            held = FileLock(lock).acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"Another batch is writing {self.path}. Wait for it, or choose another --out."
@@ -64,34 +62,49 @@ class Results:
         with held:
             yield
 
-    def scoring(self) -> int | None:
-        """How the answers so far had their choices scored. None if there are none yet."""
-        return self._stored().scoring if self._has_begun() else None
+    def stored(self) -> Stored | None:
+        """How the answers so far were made. None if the batch has not begun."""
+        has_begun = self.path.exists() and self.path.stat().st_size > 0
+        return self.settings_file.read() if has_begun else None
 
-    def resume(self, jobs: Sequence[Job], settings: Mapping[str, Any]) -> list[Job]:
-        """What is left to do. Error records are removed, so that those are tried again."""
-        if not self._has_begun():
-            self._write_settings(settings)
+    def resume(
+        self, jobs: Sequence[Job], settings: Settings, stamps: Stamps | None = None
+    ) -> list[Job]:
+        """What is left to do. The records that are to be replaced are removed."""
+        stored = self.stored()
+        if stored is None:
+            self.settings_file.write(Stored(self.settings_file.relative(Path()), settings, {}))
+            self._output.write(b"")
             return list(jobs)
-        stored = self._stored()
-        self._check_settings(stored, settings)
+        changes = Changes(stored.settings, settings)
+        self._check(stored, changes)
         asked = {identity(job.image): job for job in jobs}
         answered: dict[str, set[str]] = {image: set() for image in asked}
-        with saving(self.path) as partial, partial.open("wb") as kept:
-            for line, record in self._lines():
+        with self._output.open() as kept:
+            for _, line, record in self._lines():
                 image, prompt = identity(record["image"]), record["prompt"]
                 job = asked.get(image)
-                if job and prompt in job.prompts:
-                    if "error" in record or job.stamp not in (None, record.get("stamp")):
-                        continue
-                    is_first = prompt not in answered[image]
-                    answered[image].add(prompt)
+                is_outdated = record.get("outdated") or changes.outdates(record)
+                if not job or prompt not in job.prompts:
+                    # The mark has it asked again, should its picture come back.
+                    marked = json_line(record | {"outdated": True}).encode() if is_outdated else b""
+                    kept.write(marked or line)
+                    continue
+                if "error" in record or is_outdated:
+                    continue
+                stamp = record.get("stamp")
+                matches = stamps.matches(job.image, stamp) if stamps and stamp else True
+                if matches is None:  # its picture is absent, which gets an error record
+                    kept.write(line)
+                elif matches:
                     # The list may have been edited, and the records are to match its rows.
-                    if (rows := job.prompts[prompt]) and stored.version > 1:
-                        if is_first:
-                            kept.write(_lines_for(record, rows).encode())
-                        continue
-                kept.write(line + b"\n")
+                    if not (rows := job.prompts[prompt]) or stored.version == 1:
+                        kept.write(line)
+                    elif prompt not in answered[image]:
+                        kept.write(_lines_for(record, rows).encode())
+                    answered[image].add(prompt)
+        if changes.names:  # only now, since the old limits tell which answers are outdated
+            self.settings_file.write(dataclasses.replace(stored, settings=settings))
         remaining = (
             (job, {each: rows for each, rows in job.prompts.items() if each not in answered[image]})
             for image, job in asked.items()
@@ -109,94 +122,65 @@ class Results:
                 f"Cannot write {self.path}: {error.strerror}. "
                 "Make room, and run the same command to go on."
             ) from error
-        if self._echo:
+        if self.echo:
             write(lines)
 
     def records(self) -> Iterator[Record]:
-        return (record for _, record in self._lines())
+        """All that the file holds, also of pictures and questions that are no longer asked."""
+        return (record for _, _, record in self._lines())
 
-    def _has_begun(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size > 0
+    def records_of(self, jobs: Sequence[Job]) -> Records:
+        """The latest record for each of these questions, in their order, and once for each row."""
+        offsets = {
+            (identity(record["image"]), record["prompt"]): offset
+            for offset, _, record in self._lines()
+        }
 
-    def _lines(self) -> Iterator[tuple[bytes, Record]]:
+        def read() -> Iterator[Record]:
+            with self.path.open("rb") as file:
+                for job in jobs:
+                    for prompt, rows in job.prompts.items():
+                        file.seek(offsets[identity(job.image), prompt])
+                        record = parse(file.readline())
+                        assert record is not None
+                        record.pop("columns", None)
+                        yield from _for_each_row(record | {"image": job.image}, rows)
+
+        return read
+
+    def _lines(self) -> Iterator[tuple[int, bytes, Record]]:
+        """Each record with its offset and its line."""
+        offset = 0
         with self.path.open("rb") as file:
             for number, line in enumerate(file, 1):
-                if record := _parse(line):
-                    yield line.strip(), record
+                if record := parse(line):
+                    yield offset, line.strip() + b"\n", record
                 elif line.strip() and line.endswith(b"\n"):
                     raise InputError(
                         f"Cannot go on with {self.path}: line {number} is not a result. "
                         "Remove that line, or choose another --out."
                     )
+                offset += len(line)
 
-    def _folder(self) -> str:
-        """Where the records' relative paths start, as seen from the results."""
-        return os.path.relpath(Path.cwd(), self.path.resolve().parent)
-
-    def _write_settings(self, settings: Mapping[str, Any]) -> None:
-        document = {"format": FORMAT, "version": VERSION, "folder": self._folder()}
-        with saving(self.settings_path) as partial:
-            partial.write_text(json.dumps(document | {"settings": settings}, indent=2) + "\n")
-
-    def _check_settings(self, stored: _Stored, settings: Mapping[str, Any]) -> None:
-        # An option that is newer than the file had its default then.
-        defaults = {
-            each.name: each.default
-            for kind in (ModelSettings, Generation)
-            for each in dataclasses.fields(kind)
-        }
-        wanted, had = json.loads(json.dumps([settings, defaults | stored.settings]))
-        wanted.pop("scoring", None)  # no option sets it: a batch goes on with the one it has
-        if changed := [name for name in wanted if wanted[name] != had.get(name)]:
-            options = ", ".join(f"--{name.replace('_', '-')}" for name in changed)
+    def _check(self, stored: Stored, changes: Changes) -> None:
+        if conflicts := changes.conflicts(self.records):
+            options = ", ".join(f"--{name.replace('_', '-')}" for name in conflicts)
             raise InputError(
                 f"{self.path} holds the results of other settings ({options}). "
-                f"Choose another --out, or use those in {self.settings_path}."
+                f"Choose another --out, or use those in {self.settings_file.output.path}."
             )
+        origin = self.settings_file.origin(stored)
         images = (record["image"] for record in self.records())
         relative = (not (is_on_device(image) or Path(image).is_absolute()) for image in images)
-        if stored.folder != self._folder() and any(relative):
-            origin = (self.path.resolve().parent / stored.folder).resolve()
+        if origin != Path().resolve() and any(relative):
             raise InputError(
                 f"The paths in {self.path} start at {origin}. Run there, or choose another --out."
             )
 
-    def _stored(self) -> _Stored:
-        try:
-            document = json.loads(self.settings_path.read_bytes())
-            if document["version"] > VERSION:
-                raise InputError(f"{self.path} was made by a newer vlmhost. Upgrade to go on.")
-            settings = dict(document["settings"])
-            scoring = int(settings.get("scoring") or 1)
-            return _Stored(document["version"], str(document["folder"]), scoring, settings)
-        except (OSError, ValueError, KeyError, TypeError):
-            raise InputError(
-                f"{self.path} exists, and no readable {self.settings_path.name} says how it was "
-                "made. Choose another --out, or remove it."
-            ) from None
 
-
-def check_replaceable(path: Path, mark: bytes, option: str) -> None:
-    """Refuse a file that we did not write. Those that we did have the pattern near their start."""
-    check_writable(path)
-    if path.exists():
-        with path.open("rb") as file:
-            start = file.read(10_000)
-        if start and not re.search(mark, start):
-            what = option.removeprefix("--")
-            raise InputError(
-                f"{option} would overwrite {path}, which is no {what}. Choose another."
-            )
+def _for_each_row(record: Record, rows: Sequence[Columns]) -> list[Record]:
+    return [record | {"columns": row} for row in rows] or [record]
 
 
 def _lines_for(record: Record, rows: Sequence[Columns]) -> str:
-    return "".join(json_line(record | {"columns": row}) for row in rows) or json_line(record)
-
-
-def _parse(line: bytes) -> Record | None:
-    try:
-        record: Record = json.loads(line)
-        texts = [record["image"], record["prompt"], record.get("error", record.get("text"))]
-    except (ValueError, KeyError, TypeError):
-        return None
-    return record if all(isinstance(each, str) for each in texts) else None
+    return "".join(map(json_line, _for_each_row(record, rows)))

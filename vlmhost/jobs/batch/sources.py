@@ -1,19 +1,20 @@
 """Finds and reads a batch's pictures, on this computer or on a device."""
 
-import glob
+import hashlib
 import os
 import posixpath
 import re
 import stat
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vlmhost.base.errors import InputError
 from vlmhost.base.files import as_file_name
+from vlmhost.base.formatting import plural
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import FrameChoice
 from vlmhost.inputs import near_names
@@ -21,6 +22,7 @@ from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
 from vlmhost.inputs.pages import PagedFile
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, has_picture_name
 from vlmhost.inputs.videos import Video, has_video_name
+from vlmhost.jobs.batch.folders import Walker, clutter_in
 from vlmhost.jobs.batch.pages import file_and_page, may_have_pages, page_name
 
 if TYPE_CHECKING:
@@ -28,10 +30,6 @@ if TYPE_CHECKING:
 
 _MAX_PATH = 4096  # Linux's and Android's
 _INHERITED = re.compile(r"/dev/stdin|/(dev|proc/self)/fd/\d+")  # as from the shell's <(...)
-# Thumbnails and deleted files: Synology's, QNAP's, Windows' and those of a zip made by macOS.
-_CLUTTER = frozenset(
-    ["@eadir", "#recycle", "#snapshot", "@recycle", "@__thumb", "$recycle.bin", "__macosx"]
-)
 
 
 def is_on_device(image: str) -> bool:
@@ -81,13 +79,15 @@ class Sources:
         self._reporter = reporter
         self._piped: set[str] = set()
         self._skipped: set[str] = set()
+        self._warned: set[str] = set()
+        self._walker = Walker(self._warn_once)
 
     def find(self, argument: str) -> list[str]:
         """The pictures that a file, folder or pattern comes to."""
         if is_on_device(argument):
             found = self._find_on_device(argument.removeprefix(ON_DEVICE))
         elif os.path.isdir(argument):  # noqa: PTH112  (these never raise)
-            found = self._pictures_among(_walk(argument), argument)
+            found = self._pictures_among(self._walker.files_under(argument), argument)
         elif os.path.lexists(argument):
             if argument.lower().endswith((".xlsx", ".xls", ".ods", ".numbers")):
                 raise InputError(f"Cannot read the spreadsheet {argument}. Save it as CSV.")
@@ -95,9 +95,7 @@ class Sources:
                 self._piped.add(argument)
             return [argument]
         elif re.search(r"[*?[]", argument):
-            matches = sorted(glob.glob(argument, recursive=True))  # noqa: PTH207
-            files = (file for match in matches for file in _walk(match))
-            found = self._pictures_among(files, argument)
+            found = self._pictures_among(self._walker.files_matching(argument), argument)
         elif has_picture_name(argument) or self._is_video(argument) or file_and_page(argument)[1]:
             return [argument]  # for an error record, like any other bad picture
         else:
@@ -115,6 +113,16 @@ class Sources:
         """How many files of each extension `find` has passed over."""
         files = self._skipped - set(map(identity, apart_from))
         return Counter(Path(file).suffix.lower() or "no extension" for file in sorted(files))
+
+    def report_skipped(self, apart_from: Iterable[str]) -> None:
+        if skipped := self.skipped(apart_from):
+            kinds = ", ".join(f"{count} {kind}" for kind, count in skipped.most_common())
+            remedies = [
+                *[" For the PDFs, add --pages all."] * (".pdf" in skipped),
+                *[" For the videos, add --videos."] * any(map(has_video_name, skipped)),
+            ]
+            count = plural(skipped.total(), "other file")
+            self._reporter.note(f"Skipped {count}: {kinds}.{''.join(remedies)}")
 
     def pages_of(self, image: str) -> list[str]:
         """A document's chosen pages. What cannot be read stays, to get its error record."""
@@ -139,6 +147,41 @@ class Sources:
             raise InputError(f"{file} is a single picture. Leave out #page={number}.")
         return document.page(number)
 
+    def is_pipe(self, file: str) -> bool:
+        return file in self._piped
+
+    def statuses(self, files: Iterable[str]) -> dict[str, str]:
+        """The size and times of each ordinary file, which change whenever its content does."""
+        found, on_device = {}, {}
+        for file in files:
+            if is_on_device(file):
+                on_device[file] = _path_on_device(file)
+            elif status := _status(file):
+                found[file] = status
+        if on_device:
+            from vlmhost.adb import folders
+
+            listed = folders.statuses(self._link, on_device.values())
+            found |= {file: listed[path] for file, path in on_device.items() if path in listed}
+        return found
+
+    def sha256(self, file: str) -> str | None:
+        """None if it cannot be read."""
+        if is_on_device(file):
+            from vlmhost.adb import folders
+
+            return folders.sha256(self._link, _path_on_device(file))
+        try:
+            with Path(file).open("rb") as content:
+                return hashlib.file_digest(content, "sha256").hexdigest()
+        except OSError:
+            return None
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._reporter.warn(message)
+
     def _is_video(self, name: str) -> bool:
         return self._videos is not None and has_video_name(name)
 
@@ -147,8 +190,7 @@ class Sources:
             return Video.of(image, choice)
         from vlmhost.adb import pictures
 
-        path = as_file_name(image.removeprefix(ON_DEVICE))
-        return Video.of(pictures.open_file(self._link, path), choice)
+        return Video.of(pictures.open_file(self._link, _path_on_device(image)), choice)
 
     def _open_document(self, file: str) -> PagedFile | None:
         is_ordinary = os.path.isfile(file)  # noqa: PTH113  (this one never raises)
@@ -160,7 +202,7 @@ class Sources:
         if is_on_device(image):
             from vlmhost.adb import pictures
 
-            return pictures.file(self._link, as_file_name(image.removeprefix(ON_DEVICE)))
+            return pictures.file(self._link, _path_on_device(image))
         try:
             mode = Path(image).stat().st_mode
         except (OSError, ValueError) as error:
@@ -172,11 +214,11 @@ class Sources:
 
     def _pictures_among(self, files: Iterable[str], argument: str) -> list[str]:
         """A folder of clutter counts only if the argument itself names it."""
-        clutter = _CLUTTER - set(Path(argument.lower()).parts)
+        named = clutter_in(identity(argument))
         with_pdfs = self._pages is not None or argument.lower().endswith(".pdf")
         found = []
         for file in files:
-            if clutter.isdisjoint(Path(file.lower()).parts):
+            if clutter_in(identity(file)) <= named:
                 is_wanted = with_pdfs or not file.lower().endswith(".pdf")
                 if (has_picture_name(file) and is_wanted) or self._is_video(file):
                     found.append(file)
@@ -185,11 +227,11 @@ class Sources:
         return found
 
     def _find_on_device(self, path: str) -> list[str]:
-        from vlmhost.adb import pictures
+        from vlmhost.adb import folders, pictures
 
-        files = pictures.files_under(self._link, path, self._reporter)
+        files = folders.files_under(self._link, path, self._warn_once)
         if files is not None:
-            return self._pictures_among((ON_DEVICE + file for file in files), path)
+            return self._pictures_among((ON_DEVICE + file for file in files), ON_DEVICE + path)
         if "*" in path:
             raise InputError(f"{ON_DEVICE}{path} is a pattern. On a device, name a folder or file.")
         is_page = file_and_page(path)[1] is not None
@@ -204,19 +246,14 @@ class Sources:
         return server.select(self._serial or os.environ.get("ANDROID_SERIAL"))
 
 
-def _walk(top: str) -> Iterator[str]:
-    """The files at or under a path. Hidden ones are thumbnails, or macOS's `._` files."""
+def _path_on_device(image: str) -> str:
+    return as_file_name(image.removeprefix(ON_DEVICE))
 
-    def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}. Check its permissions.")
 
-    if not os.path.isdir(top):  # noqa: PTH112
-        yield top
-        return
-    for folder, subfolders, names in os.walk(top, onerror=refuse):
-        subfolders[:] = sorted(
-            name for name in subfolders if not (name.startswith(".") or name.lower() in _CLUTTER)
-        )
-        for name in sorted(names):
-            if not name.startswith("."):
-                yield str(Path(folder, name))
+def _status(file: str) -> str | None:
+    try:
+        status = Path(file).stat()
+    except (OSError, ValueError):
+        return None
+    numbers = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+    return " ".join(map(str, numbers)) if stat.S_ISREG(status.st_mode) else None

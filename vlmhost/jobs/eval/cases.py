@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from vlmhost.base.progress import Reporter
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint, parse_constraint
 from vlmhost.constraints.schema import Schema
-from vlmhost.jobs.batch.jobs import Job, gather, is_list
+from vlmhost.jobs.batch.jobs import Job, files_of, gather, is_list
 from vlmhost.jobs.batch.lists import Columns, find_column
 from vlmhost.jobs.batch.sources import Sources, identity
 from vlmhost.jobs.batch.spec import BatchSpec
@@ -45,7 +46,7 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
         spec = dataclasses.replace(spec, prompts=[_FOLDER_PROMPT])
     jobs = gather(paths, spec.prompts, [], sources, reporter)
     if not from_lists:
-        jobs = [_labelled_by_folder(job) for job in jobs]
+        jobs = [_labelled_by_folder(job) for job in _in_classes(jobs, paths, spec, reporter)]
         if spec.constraint is None:
             choices = parse_constraint(_labels(jobs), None, spec.generation.stop)
             spec = dataclasses.replace(spec, constraint=choices)
@@ -69,8 +70,32 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
     return Dataset(cases, asked, spec)
 
 
+def _in_classes(
+    jobs: Sequence[Job], paths: Sequence[str], spec: BatchSpec, reporter: Reporter
+) -> list[Job]:
+    """Without the pictures that lie beside the labels' folders, and so have no label."""
+    folders = set(map(_folder, jobs))
+    named = {Path(identity(path)) for path in paths}
+    choices = spec.constraint.names if isinstance(spec.constraint, Choices) else ()
+    above = Counter(parent for folder in folders for parent in folder.parents)
+    tops = {
+        folder
+        for folder in folders
+        if above[folder] and normalised(folder.name) not in map(normalised, choices)
+        if above[folder] == len(folders) - 1 or (above[folder] > 1 and folder in named)
+    }
+    if strays := files_of([job for job in jobs if _folder(job) in tops]):
+        shown = ", ".join(strays[:3]) + (", ..." if strays[3:] else "")
+        reporter.warn(f"Leaving out {plural(len(strays), 'file')} in no label's folder: {shown}.")
+    return [job for job in jobs if _folder(job) not in tops]
+
+
+def _folder(job: Job) -> Path:
+    return Path(identity(job.image)).parent
+
+
 def _folder_name(job: Job) -> str:
-    return Path(identity(job.image)).parent.name
+    return _folder(job).name
 
 
 def _labelled_by_folder(job: Job) -> Job:

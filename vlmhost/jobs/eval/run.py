@@ -11,10 +11,12 @@ from pathlib import Path
 
 from vlmhost.base import cache
 from vlmhost.base.errors import InputError
+from vlmhost.base.outputs import check_outputs, model_inputs
 from vlmhost.base.progress import Reporter
 from vlmhost.constraints.choices import Choices
-from vlmhost.jobs.batch.html_report import check_path
-from vlmhost.jobs.batch.jobs import Job
+from vlmhost.inputs.page_ranges import PageRanges
+from vlmhost.jobs.batch.html_report import output as report_at
+from vlmhost.jobs.batch.jobs import files_of
 from vlmhost.jobs.batch.results import Results
 from vlmhost.jobs.batch.run import ask_missing
 from vlmhost.jobs.batch.sources import Sources, identity
@@ -40,14 +42,17 @@ def run_eval(
     outputs: Outputs,
     min_accuracy: float | None,
     reporter: Reporter,
+    pages: PageRanges | None = None,
 ) -> bool:
     """Print the figures. Returns whether no question failed and each model is accurate enough."""
-    if outputs.report:
-        check_path(outputs.report)
-    sources = Sources(contestants[0].settings.serial, reporter)
+    sources = Sources(contestants[0].settings.serial, reporter, pages, spec.videos)
     dataset = cases.load(paths, spec, sources, reporter)
-    spec, jobs = dataset.spec, [_stamped(job) for job in dataset.jobs]
-    folder = _made(outputs.folder or cache.directory() / "evals")
+    spec, jobs = dataset.spec, dataset.jobs
+    reports = [report_at(outputs.report)] if outputs.report else []
+    inputs = [*paths, *files_of(jobs)]
+    inputs += (str(file) for devices in contestants for file in model_inputs(devices.settings))
+    check_outputs(reports, inputs)
+    folder = _folder_for_answers(outputs.folder)
     pools = [devices.models(reporter) for devices in contestants]
     for models in pools:  # the last one's fault should not wait for the others' answers
         spec.check(models[0])
@@ -57,7 +62,8 @@ def run_eval(
     summary = _describe(dataset, target)
     for label, models in zip(_labels([pool[0] for pool in pools]), pools, strict=True):
         reporter.note(f"Evaluating {label}.")
-        results = Results(folder / _file_name(paths, spec, models))
+        results = Results(folder / _file_name(paths, spec, models), is_private=True)
+        check_outputs([*results.outputs, *reports])
         with results.locked():
             ask_missing(jobs, models, spec, sources, results, reporter)
             outcomes[label] = _judged(dataset, results)
@@ -68,6 +74,7 @@ def run_eval(
             | {"results": str(results.path)}
         )
 
+    sources.report_skipped([*inputs, *(str(each.path) for each in reports)])
     if outputs.as_json:
         write_json(summary)
     else:
@@ -100,15 +107,6 @@ def _judged(dataset: cases.Dataset, results: Results) -> list[Outcome]:
     ]
 
 
-def _stamped(job: Job) -> Job:
-    """A test set's pictures are often made again under the same names, and must be asked again."""
-    try:
-        stat = Path(job.image).stat()
-    except (OSError, ValueError):
-        return dataclasses.replace(job, stamp="none")
-    return dataclasses.replace(job, stamp=f"{stat.st_size}-{stat.st_mtime_ns}")
-
-
 def _labels(models: Sequence[Model]) -> list[str]:
     """Two fine-tunes can share a name. Then they go by what the user called them."""
     labels = [f"{model.info.name} {model.info.weights}" for model in models]
@@ -134,9 +132,15 @@ def _file_name(paths: Sequence[str], spec: BatchSpec, models: Sequence[Model]) -
     return f"{name}-{key}.jsonl"
 
 
-def _made(folder: Path) -> Path:
+def _folder_for_answers(chosen: Path | None) -> Path:
+    """They tell what the pictures show, so they are for this user alone."""
+    if chosen == Path("-"):
+        raise InputError("--out takes a folder. To print the figures as JSON, use --json.")
+    folder = chosen or cache.directory() / "evals"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        if not chosen:
+            folder.chmod(0o700)  # an earlier release left it open
     except OSError as error:
         raise InputError(
             f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."

@@ -14,7 +14,7 @@ from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint
 from vlmhost.constraints.schema import Schema
 from vlmhost.jobs.batch import doubts
-from vlmhost.jobs.batch.results import Record
+from vlmhost.jobs.batch.records import Record
 from vlmhost.jobs.eval import compare
 from vlmhost.jobs.eval.cases import Case
 
