@@ -68,6 +68,7 @@ def test_folders_patterns_and_files():
         ("named.csv", CSV.replace("image,prompt", "Image name,Prompt text").encode()),
         ("fenced.csv", f"Here is the list:\n\n```csv\n{CSV}```\n".encode()),
         ("fenced.jsonl", f"```json\n{JSONL}```\n".encode()),
+        ("ansi.jsonl", JSONL.encode("cp1252")),
         ("clean.jsonl", JSONL.encode()),
         ("notepad.jsonl", JSONL.replace("\n", "\r\n\r\n").encode("utf-8-sig")),
     ],
@@ -127,12 +128,10 @@ def test_a_path_that_leads_to_nothing_is_refused(argument):
     assert argument in str(refusal.value)
 
 
-def test_only_a_table_may_be_in_windows_1252_and_no_file_in_another_old_encoding():
-    Path("l.jsonl").write_bytes(JSONL.encode("cp1252"))
+def test_a_list_in_shift_jis_is_refused():
     Path("l.csv").write_bytes("image,prompt\na.jpg,これは何ですか。\n".encode("shift_jis"))
-    for name in ("l.jsonl", "l.csv"):
-        with pytest.raises(InputError, match="not UTF-8"):
-            questions(name)
+    with pytest.raises(InputError, match="not UTF-8"):
+        questions("l.csv")
 
 
 def test_a_list_that_names_an_encoding_is_not_read_in_it():

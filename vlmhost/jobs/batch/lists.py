@@ -64,10 +64,8 @@ class _Header:
 def read(path: Path, reporter: Reporter) -> Iterator[Row]:
     is_table = path.suffix.lower() in (".csv", ".tsv")
     warning = f"{path} is not UTF-8, so it is read as Western European (Windows-1252)."
-    on_legacy = functools.partial(reporter.warn, warning) if is_table else None
-    content = text.read_file(path, MAX_BYTES, on_legacy=on_legacy)
-    # Concatenated files have a byte order mark at each join.
-    content = content.lstrip("\ufeff").replace("\n\ufeff", "\n")
+    content = text.read_file(path, MAX_BYTES, on_legacy=lambda: reporter.warn(warning))
+    content = content.replace("\n\ufeff", "\n")  # joined files have a byte order mark at each join
     if any(itertools.islice(_FILLED_LINE.finditer(content), MAX_LINES, None)):
         raise InputError(f"Cannot use {path}: it has over {MAX_LINES:,} lines. Split the list.")
     try:
