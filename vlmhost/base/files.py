@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vlmhost.base.errors import InputError
-
 PathLike = str | os.PathLike[str]
 
 
@@ -21,7 +19,10 @@ def as_file_name(text: str) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
+    """Yield a temporary path, which takes the place of `path` if the block succeeds.
+
+    This is for our own files. One that the user named is written by `outputs.Output`.
+    """
     name = os.fsencode(path.name)[:200].decode(errors="ignore")  # a name has at most 255 bytes
     partial = path.with_name(f".{name}.{os.urandom(4).hex()}.partial")
     try:
@@ -31,30 +32,3 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def saving(path: Path) -> Iterator[Path]:
-    """`replacing`, for a path that the user named. An unwritable one is refused at once."""
-    check_writable(path)
-    with _explained(path), replacing(path.resolve()) as partial:
-        partial.touch()
-        yield partial
-
-
-def check_writable(path: Path) -> None:
-    import tempfile
-
-    with _explained(path):
-        if path.exists() and not path.is_file():
-            raise InputError(f"Cannot write {path}: it is not an ordinary file. Name a file.")
-        tempfile.TemporaryFile(dir=path.resolve().parent).close()
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = error.strerror
-        raise InputError(f"Cannot write {path}: {cause}. Choose another folder.") from error
