@@ -2,23 +2,43 @@
 
 from PIL import Image, ImageStat
 
-# Android's status and navigation bars are up to 50 dp high, on screens from 360 dp wide.
-_BAR_SHARE = 0.14  # of the shorter side
 _TOLERANCE = 6  # levels of 255, for JPEG's noise and for dithering
 _SAMPLE_EDGE = 512  # averaging down to about this size removes noise, and keeps a line of text
+_SCREEN_ASPECT = 1.55  # phones and tablets are 16:10 or longer; A4 and Letter are not
+
+# How far a system bar can reach into a screen, as shares of its shorter side. Android's are up to
+# 50 dp, on screens from 360 dp wide. Sideways, those along the longer edges are about half that.
+_BAR, _LOW_BAR = 0.14, 0.08
 
 
 def is_blank(image: Image.Image) -> bool:
-    """Whether an RGB picture is one flat colour, but for bars along the edges of a screen."""
-    width, height = image.size
-    bar = int(_BAR_SHARE * min(width, height))
-    side_bar = bar if width > height else 0  # a phone on its side has its buttons there
-    inside = (side_bar, bar, width - side_bar, height - bar)
-    # Most pictures are told apart by a few pixels, which saves reading them all.
-    glance = image.resize((8, 8), Image.Resampling.NEAREST, inside)
-    if _spread(glance) > 8 * _TOLERANCE:
+    """Whether an RGB picture is one flat colour, but for a phone's status and navigation bars."""
+    small = _flat_middle_reduced(image)
+    if small is None:
         return False
-    return _spread(image.reduce(max(min(width, height) // _SAMPLE_EDGE, 2), inside)) <= _TOLERANCE
+    if _spread(small) <= _TOLERANCE:
+        return True
+    if max(image.size) < _SCREEN_ASPECT * min(image.size):
+        return False
+    from vlmhost.inputs.system_bars import has_only_system_bars  # which imports numpy
+
+    return has_only_system_bars(small, _middle(small))
+
+
+def _flat_middle_reduced(image: Image.Image) -> Image.Image | None:
+    """The picture at a size that has no noise. None if its middle is not flat."""
+    # Most pictures are told apart by a few pixels, which saves reading them all.
+    if _spread(image.resize((8, 8), Image.Resampling.NEAREST, _middle(image))) > 8 * _TOLERANCE:
+        return None
+    small = image.reduce(max(min(image.size) // _SAMPLE_EDGE, 2))
+    return small if _spread(small.crop(_middle(small))) <= _TOLERANCE else None
+
+
+def _middle(image: Image.Image) -> tuple[int, int, int, int]:
+    """The part where no system bar can be. A phone on its side has its buttons left or right."""
+    width, height = image.size
+    across, down = (_BAR * height, _LOW_BAR * height) if width > height else (0, _BAR * width)
+    return int(across), int(down), width - int(across), height - int(down)
 
 
 def _spread(image: Image.Image) -> int:
