@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import io
 import json
 import re
 import shutil
@@ -268,7 +269,8 @@ class InProcess(Finished):
     """Like `running.vlmhost`, but torch and transformers are imported only once."""
 
     def __init__(self, *arguments, stdin=""):
-        done = CliRunner().invoke(cli, list(map(str, arguments)), stdin, catch_exceptions=False)
+        piped = io.BufferedReader(io.BytesIO(stdin.encode() if isinstance(stdin, str) else stdin))
+        done = CliRunner().invoke(cli, list(map(str, arguments)), piped, catch_exceptions=False)
         self.status, self.stdout, self.stderr = done.exit_code, done.stdout, done.stderr
 
 

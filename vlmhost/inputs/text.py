@@ -1,10 +1,10 @@
 """Users' text, as it arrives from arguments, pipes and files."""
 
-import codecs
 import json
+import re
 import sys
 from collections.abc import Callable, Iterator
-from io import BufferedIOBase
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +14,7 @@ from vlmhost.base.formatting import format_size
 
 MAX_BYTES = 1_000_000
 
-_LEGACY_ENCODING = "windows-1252"
+_NOT_IN_WINDOWS_1252 = re.compile("[\x81\x8d\x8f\x90\x9d]")  # but common in, say, Shift JIS
 
 
 def checked(text: str, what: str = "The prompt") -> str:
@@ -47,65 +47,50 @@ def read_file(path: Path, limit: int, *, on_legacy: Callable[[], None] | None = 
 
     With `on_legacy`, a file in Windows-1252 is read too, and that is called for it.
     """
-    from bs4.dammit import UnicodeDammit
+    from ftfy import guess_bytes
 
+    not_utf8 = InputError(f"Cannot use {path}: it is not UTF-8. Save the file as UTF-8.")
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
+        if len(data) > limit:
+            raise InputError(f"Cannot use {path}: it is over the limit of {format_size(limit)}.")
+        text, encoding = guess_bytes(data)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > limit:
-        raise InputError(f"Cannot use {path}: it is over the limit of {format_size(limit)}.")
-    if not data:
-        return ""
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", _LEGACY_ENCODING])
-    encoding = decoded.original_encoding or "utf-8"
-    if decoded.contains_replacement_characters or not (
-        encoding.startswith("utf") or (on_legacy and encoding == _LEGACY_ENCODING)
-    ):
-        raise InputError(f"Cannot use {path}: it is not UTF-8. Save the file as UTF-8.")
-    if on_legacy and encoding == _LEGACY_ENCODING:
+    except UnicodeError:
+        raise not_utf8 from None
+    if not encoding.startswith("utf"):
+        if on_legacy is None or _NOT_IN_WINDOWS_1252.search(text):
+            raise not_utf8
         on_legacy()
-    return (decoded.unicode_markup or "").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def stdin() -> BufferedIOBase:
-    return cast(BufferedIOBase, sys.stdin.buffer)
+def stdin() -> BufferedReader:
+    return cast(BufferedReader, sys.stdin.buffer)
 
 
-def read_lines(stream: BufferedIOBase) -> Iterator[str]:
+def read_lines(stream: BufferedReader) -> Iterator[str]:
     """Yield each line as soon as it is complete, without its ending.
 
     The input is UTF-8, or UTF-16 with a byte order mark; lines end in LF, CRLF or CR. What is wrong
     with one line is left for `checked` to find, so that it costs only that line. Of an overlong
     line only the start is yielded, which is still over the limit.
     """
-    chunk = stream.read1()
-    encoding = json.detect_encoding(chunk)  # by the byte order mark; nothing in it is about JSON
+    encoding = json.detect_encoding(stream.peek())  # by the byte order mark, for any text
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
-    line, after_cr, skipping = "", False, False
-    while True:
-        text = decoder.decode(chunk, final=not chunk)
-        if text:
-            text, after_cr = text.removeprefix("\n" if after_cr else ""), text.endswith("\r")
-        *complete, line = (line + text).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-        if complete:
-            yield from complete[skipping:]
-            skipping = False
-        if len(line) > MAX_BYTES and not skipping:
-            yield line
-            skipping = True
-        if skipping:
-            line = ""
-        if not chunk:
-            break
-        chunk = stream.read1()
-    if line:
-        yield line
+    text = TextIOWrapper(stream, encoding, errors)
+    try:
+        while line := text.readline(MAX_BYTES + 1):
+            yield line.removesuffix("\n")
+            while len(line) > MAX_BYTES and not line.endswith("\n"):
+                line = text.readline(MAX_BYTES + 1)
+    finally:
+        text.detach()  # or it would close the stream
 
 
-def read_prompt(stream: BufferedIOBase) -> str:
+def read_prompt(stream: BufferedReader) -> str:
     """The whole of a stream as one prompt, without the newlines at its end."""
     lines, size = [], 0
     for line in read_lines(stream):
