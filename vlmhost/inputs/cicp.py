@@ -40,7 +40,7 @@ class ColourSpace(NamedTuple):
         return not (self.is_hdr or self.transfer == _LINEAR or self.primaries in _TO_SRGB)
 
     def as_nclx(self) -> dict[str, int]:
-        """As pi_heif puts it in a picture's `info`, under "nclx_profile"."""
+        """As pillow_heif puts it in a picture's `info`, under "nclx_profile"."""
         return {"color_primaries": self.primaries, "transfer_characteristics": self.transfer}
 
 

@@ -22,6 +22,7 @@ _PLUGINS = ("Jpeg", "Gif", "Bmp", "WebP", "Tiff", "Avif")
 _SUPPORTED = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP, GIF or PDF"
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+_VIDEO_STARTS = (b"\x1aE\xdf\xa3", b"\0\0\1\xba", b"FLV\1")  # Matroska, MPG and FLV
 _TIFF_WIDTH, _TIFF_HEIGHT = 256, 257  # tags; the size as stored, before any orientation
 
 
@@ -63,7 +64,7 @@ def load_pixels(image: Image.Image) -> None:
 
 def _open_with_plugin(file: BinaryIO, start: bytes) -> Image.Image | None:
     if start[4:8] == b"ftyp" and start[8:12] in _HEIF_BRANDS and b"avif" not in start:
-        from pi_heif import HeifImageFile
+        from pillow_heif import HeifImageFile
 
         heif: Image.Image = HeifImageFile(file)
         return heif
@@ -104,6 +105,6 @@ def _identify(start: bytes) -> str:
     is_picture = start.startswith(_SIGNATURES) or start[8:12] in (b"WEBP", b"avif", *_HEIF_BRANDS)
     if is_picture or (len(start) < 12 and b"ftyp" in start):
         return "it is truncated or damaged. Copy it again"
-    if start[4:8] in (b"ftyp", b"moov") or start[8:12] == b"AVI " or start[:4] == b"\x1aE\xdf\xa3":
+    if start[4:8] in (b"ftyp", b"moov") or start[8:12] == b"AVI " or start[:4] in _VIDEO_STARTS:
         return "it is a video. Give it with --video, /video or vlmhost.Video, or add --videos"
     return f"it is not a picture in a supported format. Save it as {_SUPPORTED}"

@@ -26,7 +26,7 @@ class _Chunk(NamedTuple):
 
 
 def open_png(file: BinaryIO) -> Image.Image:
-    """With the colour space of a cICP chunk as `nclx_profile`, the way pi_heif gives it."""
+    """With the colour space of a cICP chunk as `nclx_profile`, the way pillow_heif gives it."""
     left_out, info, texts = [], dict[str, object](), 0
     for chunk in _optional_chunks(file):
         texts += chunk.kind in _TEXTS
