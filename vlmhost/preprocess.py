@@ -47,13 +47,16 @@ class Tiler:
     def tile(self, picture: Picture, split: bool, *, whole: bool = False) -> Tiling:
         """With `whole`, even a very long picture is not cut into parts."""
         split = split or self._always_split
-        name, found = picture.name, list(self._left_out(picture))
+        name, found = picture.name, [*picture.doubts, *self._left_out(picture)]
         image = picture.decode()
         if is_blank(image):
             found.append(doubts.BLANK_PICTURE)
         boxes = [] if whole else self._parts(image.size, split)
         if boxes and long_pictures.is_tall(image.size):
-            found += self._report_cut(name, boxes, split)
+            self._report_cut(name, boxes)
+            width, height = size_of(boxes[0])
+            if height > 1.5 * long_pictures.part_height(width, _aspect(split)):
+                found.append(doubts.SHRUNK_PICTURE)
         tilings = []
         for part in map(image.crop, boxes) if len(boxes) > 1 else [image]:
             tiling = make_tiles(part, self._info.preprocessing, split=split)
@@ -77,16 +80,12 @@ class Tiler:
     def _part_tokens(self, size: Size, split: bool) -> int:
         return count_tokens(size, self._info.preprocessing, split=split)
 
-    def _report_cut(self, name: str, boxes: list[Box], split: bool) -> Iterator[str]:
+    def _report_cut(self, name: str, boxes: list[Box]) -> None:
         if len(boxes) > 1:
             self._reporter.note(
                 f"{name} is very long, and is cut into {len(boxes)} overlapping parts. "
                 "`vlmhost read` gives its text."
             )
-        width, height = size_of(boxes[0])
-        if height > 1.5 * long_pictures.part_height(width, _aspect(split)):
-            self._reporter.warn(f"The context is too small to keep {name} readable. Crop it.")
-            yield doubts.SHRUNK_PICTURE
 
     def _hint(self, name: str, image: Image.Image, tiling: Tiling) -> None:
         """Once, and only if splitting would show the model more."""

@@ -18,7 +18,7 @@ from transformers.video_utils import VideoMetadata, read_video_pyav
 
 from tests.support import qwen
 from tests.support.reference import prompt_of
-from tests.support.videos import panning, write_video
+from tests.support.videos import panning, write_turned, write_video
 from vlmhost import Session, Video
 from vlmhost.families.qwen3_vl import video as ours
 from vlmhost.inputs.tiles import Preprocessing
@@ -115,3 +115,17 @@ def test_frames_shrink_before_they_are_thinned_and_go_to_another_model(family, s
     squares = session.model.pictures.attach(roomy).picture
     assert (squares.frames[0].size, squares.times) == ((90, 90), roomy.times)
     assert attached(squares, 4000).picture.frames[0].size == (320, 240)
+
+
+def test_frames_keep_their_shape_when_the_phone_is_turned(family, tmp_path):
+    path = write_turned(tmp_path / "a.mp4", panning(15, (96, 192)), panning(25, (192, 96)))
+    with Session(family.model, local=True) as session:
+        assert len(session.ask("?", [Video(path)], max_tokens=1).token_ids) == 1
+        (attached,) = session.turns[0].attachments
+        for video in (attached, session.model.pictures.attach(load("a", dump(attached.picture)))):
+            assert [each.size for each in video.picture.frames] == [(96, 192)] * 3 + [(192, 96)] * 5
+            straddling = video.tiling.tiles[1]  # whose upright frame stands between black bars
+            assert (straddling.image.size, straddling.image.getbbox()) == (
+                (192, 96),
+                (72, 0, 120, 96),
+            )

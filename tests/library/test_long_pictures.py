@@ -49,15 +49,11 @@ def test_a_long_picture_is_asked_about_as_its_parts(tiny, runner, tmp_path):
 
 
 def test_it_is_cut_less_if_the_context_is_small(model):
-    class Warnings(Reporter, list):
-        warn = list.append
-
-    info, warnings = store.find_any(str(model), Reporter()).info, Warnings()
-    tiler, image = Tiler(info, 40, warnings), order_list(60)
-    tiling = tiler.tile(Picture("a.png", Picture.from_image(image).data), True)
+    info = store.find_any(str(model), Reporter()).info
+    tiler, image = Tiler(info, 40, Reporter()), order_list(60)
+    tiling = tiler.tile(Picture.from_image(image), True)
     assert len(tiling.tiles) * 4 == tiler.tokens(image.size, True) <= 34
     assert {part.doubts for part in (tiling, *tiling.parts)} == {("shrunk_picture",)}
-    assert "too small to keep a.png readable" in warnings[0]
 
 
 def test_one_hint_when_print_is_lost(tiny, runner, tmp_path):

@@ -20,6 +20,7 @@ from tests.support.videos import (
     numbered,
     panning,
     smolvlm_prompt,
+    spoil_frame,
     write_video,
 )
 from vlmhost import ContextError, Session, Video
@@ -187,3 +188,18 @@ def test_an_animation_as_a_picture_says_that_it_is_its_first_frame(model, kind):
     (line,) = heard.lines
     assert "only its first frame" in line
     assert ("--video" in line) == (kind != "WEBP")
+
+
+@pytest.mark.parametrize("frames", [None, 4, 1])
+def test_a_screen_recording_ends_with_its_last_screen(session, tmp_path, frames):
+    times = [0, 0.1, 20, 20.1, 45, 79.7, 79.8]
+    path = write_video(tmp_path / "a.mp4", numbered(len(times)), times=times, bf="0")
+    clip = session.model.pictures.attach(Video(path, frames)).picture
+    assert number_on(clip.frames[-1]) == len(times) - 1
+
+
+def test_an_answer_about_a_damaged_video_is_flagged(session, tmp_path):
+    path = write_video(tmp_path / "a.mp4", panning(40), g="10")
+    assert session.ask("?", [Video(path)], choices=["a", "b"]).flags == []
+    spoil_frame(path, 12)
+    assert session.ask("?", [Video(path)], choices=["a", "b"]).flags == ["damaged_video"]

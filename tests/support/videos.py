@@ -102,3 +102,35 @@ def smolvlm_prompt(reference, path, question, frames=64):
     )
     tiles = [reference.tiles(Image.fromarray(frame))[0][0] for frame in video]
     return reference.tokenizer.encode(text.replace("<video>", run)), tiles
+
+
+def write_turned(path, upright, sideways):
+    """As a screen recorder writes it: only the first key frame of a new size states that size."""
+    parts = [
+        write_video(path.with_suffix(f".{number}.ts"), frames, g="10", bf="0", sc_threshold="0")
+        for number, frames in enumerate((upright, sideways))
+    ]
+    with av.open(str(path), "w") as turned, av.open(str(parts[0])) as first:
+        track, time = turned.add_stream_from_template(first.streams.video[0]), 0
+        for part in parts:
+            with av.open(str(part)) as source:
+                for number, packet in enumerate(each for each in source.demux() if each.size):
+                    units = bytes(packet).split(b"\0\0\1")[1:]
+                    kept = [unit for unit in units if not number or unit[0] & 31 not in (7, 8)]
+                    copy = av.Packet(b"".join(b"\0\0\1" + unit for unit in kept))
+                    copy.stream, copy.is_keyframe = track, packet.is_keyframe
+                    copy.time_base, copy.duration = Fraction(1, 10), 1
+                    copy.pts = copy.dts = time
+                    turned.mux(copy)
+                    time += 1
+    return path
+
+
+def spoil_frame(path, number):
+    """Overwrite the start of one frame of an MP4."""
+    with av.open(str(path)) as container:
+        position = container.streams.video[0].index_entries[number].pos
+    with path.open("r+b") as file:
+        file.seek(position)
+        file.write(b"\xff" * 8)
+    return path

@@ -38,6 +38,7 @@ class Picture:
 
     name: str
     data: bytes = field(repr=False)
+    doubts: tuple[str, ...] = field(default=(), kw_only=True, repr=False)  # about its origin
 
     def __post_init__(self) -> None:
         self.dimensions()

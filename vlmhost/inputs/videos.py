@@ -27,7 +27,9 @@ if TYPE_CHECKING:
     from vlmhost.inputs.video_file import VideoFile
 
 _PLAYABLE = ("GIF", "PNG")  # the animations that FFmpeg decodes
-_NAME = re.compile(r"\.(mp4|m4v|mov|3gp|3g2|webm|mkv|avi|mts|m2ts|wmv|ogv)\Z", re.IGNORECASE)
+_NAME = re.compile(
+    r"\.(mp4|m4v|mov|3gp|3g2|webm|mkv|avi|mts|m2ts?|mpe?g|vob|tod|flv|wmv|asf|ogv)\Z", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -84,12 +86,13 @@ class Video:
         from av import FFmpegError
 
         from vlmhost.inputs.video_file import VideoFile
+        from vlmhost.inputs.video_track import VideoTrack
 
         try:
             with ExitStack() as stack:
                 file = self._file(stack)
                 _refuse_picture(file)
-                yield stack.enter_context(closing(VideoFile(file)))
+                yield VideoFile(stack.enter_context(closing(VideoTrack(file))))
         except UnusablePictureError as error:
             raise self._refusal(str(error)) from None
         except FFmpegError as error:
@@ -133,28 +136,37 @@ class Clip:
     """The frames that were taken from a video, at the size at which a model sees them."""
 
     name: str
-    size: tuple[int, int]  # of the video, upright
+    size: tuple[int, int]  # of the first of these frames in the video, upright
     duration: float  # of the whole video
     scheme: str  # of the preprocessing that sized the frames
     times: tuple[float, ...]
     frames: tuple[Image.Image, ...] = field(repr=False)
     is_thinned: bool = False
+    is_damaged: bool = False
 
     def __hash__(self) -> int:
         return hash((self.name, self.times))
 
     def doubts(self) -> list[str]:
         found = {
-            doubts.BLANK_PICTURE: all(map(is_blank, self.frames)),
+            doubts.BLANK_PICTURE: all(is_blank(self._reshaped(each)) for each in self.frames),
             doubts.THINNED_VIDEO: self.is_thinned,
+            doubts.DAMAGED_VIDEO: self.is_damaged,
         }
         return [doubt for doubt, applies in found.items() if applies]
 
     def decode(self) -> Image.Image:
         """The middle frame, in the video's own shape."""
-        frame = self.frames[len(self.frames) // 2]
-        scale = Fraction(max(frame.size), max(self.size))
-        return frame.resize((math.ceil(self.size[0] * scale), math.ceil(self.size[1] * scale)))
+        return self._reshaped(self.frames[len(self.frames) // 2])
+
+    def shape_of(self, frame: Image.Image) -> tuple[int, int]:
+        """A frame whose size differs from the first's was sized for a shape of its own."""
+        return self.size if frame.size == self.frames[0].size else frame.size
+
+    def _reshaped(self, frame: Image.Image) -> Image.Image:
+        width, height = self.shape_of(frame)
+        scale = Fraction(max(frame.size), max(width, height))
+        return frame.resize((math.ceil(width * scale), math.ceil(height * scale)))
 
 
 def videos_from_arguments(arguments: Sequence[str], choice: FrameChoice) -> list[Video]:

@@ -5,9 +5,9 @@ import math
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from vlmhost.base.errors import ContextError, InputError
 from vlmhost.base.formatting import format_time, plural
@@ -64,26 +64,37 @@ class VideoLoader:
             wanted = min(video.frames or form.usual_count(len(chosen), rate), len(chosen))
 
             def numbers(count: int) -> list[int]:
-                return [chosen[each] for each in form.pick(len(chosen), rate, count)]
+                *earlier, last = (chosen[each] for each in form.pick(len(chosen), rate, count))
+                # A screen recording has a variable rate, and often ends with its last change.
+                if last < chosen[-1] and file.has_variable_rate:
+                    last = chosen[-1]
+                return [*earlier, last]
 
             def times(count: int) -> list[float]:
                 return [number / rate for number in numbers(count)]
 
-            count, size = self._most_that_fit(wanted, times, file.size, file.duration, room)
-            resize = partial(form.resized, size=size, settings=settings)
-            frames = []
+            count, size_for = self._most_that_fit(wanted, times, file.size, file.duration, room)
+            frames, shapes = [], []
+
+            def resize(image: Image.Image) -> Image.Image:
+                shapes.append(image.size)
+                if size := size_for(image.size):
+                    return form.resized(image, size, settings)
+                return self._padded(image, size_for(file.size) or file.size)
+
             with self._reporter.task(f"Reading {video.name}", brief=True) as progress:
                 for number in numbers(count):
                     frames.append(file.frame_at(number / file.rate, resize))
                     progress(len(frames), count)
         clip = Clip(
             video.name,
-            file.size,
+            shapes[0],
             file.duration,
             settings.scheme,
             tuple(times(count)),
             tuple(frames),
             is_thinned=count < wanted,
+            is_damaged=file.is_cut_off or file.errors > 0,
         )
         self._describe(clip, wanted)
         return clip
@@ -98,14 +109,20 @@ class VideoLoader:
         def times(count: int) -> list[float]:
             return [clip.times[each] for each in kept(count)]
 
-        count, size = self._most_that_fit(had, times, clip.size, clip.duration, room)
-        if settings.area_limits and clip.scheme == settings.scheme:
-            size = min(clip.frames[0].size, size, key=math.prod)  # enlarging would add nothing
+        count, size_for = self._most_that_fit(had, times, clip.size, clip.duration, room)
+
+        def resize(frame: Image.Image) -> Image.Image:
+            if not (size := size_for(clip.shape_of(frame))):
+                return self._padded(frame, size_for(clip.size) or clip.size)
+            if settings.area_limits and clip.scheme == settings.scheme:
+                size = min(frame.size, size, key=math.prod)  # enlarging would add nothing
+            return frame.resize(size, settings.resample)
+
         refitted = dataclasses.replace(
             clip,
             scheme=settings.scheme,
             times=tuple(times(count)),
-            frames=tuple(clip.frames[each].resize(size, settings.resample) for each in kept(count)),
+            frames=tuple(resize(clip.frames[each]) for each in kept(count)),
             is_thinned=clip.is_thinned or count < had,
         )
         if count < had:
@@ -119,28 +136,29 @@ class VideoLoader:
         size: Size,
         duration: float,
         room: int,
-    ) -> tuple[int, Size]:
-        """How many frames, and at what size."""
+    ) -> tuple[int, Callable[[Size], Size | None]]:
+        """How many frames of `size`, and what a frame of any size is resized to, if it fits."""
         settings, per_tile = self._info.preprocessing, self._format.FRAMES_PER_TILE
         edge = settings.token_edge
         one_token = Image.new("RGB", (edge, edge))
 
-        def fitted(count: int) -> Size | None:
+        @cache
+        def fitted(count: int, size: Size = size) -> Size | None:
             sketch = self._tiling([one_token] * len(stamps := times(count)), stamps, duration)
             for_tiles = room - self._window.tokens_of(sketch) + len(sketch.tiles)
             width, height = self._format.frame_size(size, count, settings, for_tiles)
             fits = len(sketch.tiles) * (width // edge) * (height // edge) <= for_tiles
             return (width, height) if fits else None
 
-        if whole := fitted(wanted):
-            return wanted, whole
+        if fitted(wanted):
+            return wanted, partial(fitted, wanted)
         fewer = range(per_tile, wanted, per_tile)
         count = per_tile * bisect_right(fewer, False, key=lambda count: fitted(count) is None)
-        if not (count and (thinned := fitted(count))):
+        if not (count and fitted(count)):
             raise ContextError(
                 "The context has no room for a video. Raise --context, or give less with it."
             )
-        return count, thinned
+        return count, partial(fitted, count)
 
     def _tiling(
         self, frames: Sequence[Image.Image], times: Sequence[float], duration: float
@@ -151,8 +169,14 @@ class VideoLoader:
         frames, times = [*frames, *[frames[-1]] * missing], [*times, *[times[-1]] * missing]
         groups = (frames[at : at + per_tile] for at in range(0, len(frames), per_tile))
         settings = self._info.preprocessing
-        tiles = tuple(Tile(first, settings, later_frames=tuple(later)) for first, *later in groups)
+        alike = ([self._padded(frame, group[-1].size) for frame in group] for group in groups)
+        tiles = tuple(Tile(first, settings, later_frames=tuple(later)) for first, *later in alike)
         return Tiling(tiles, captions=tuple(self._format.captions(times, duration)))
+
+    def _padded(self, frame: Image.Image, size: Size) -> Image.Image:
+        """With black bars, for where a video's shape changes and a frame must take another's."""
+        resample = Image.Resampling(self._info.preprocessing.resample)
+        return frame if frame.size == size else ImageOps.pad(frame, size, resample)
 
     def _describe(self, clip: Clip, wanted: int) -> None:
         count, first, last = len(clip.times), clip.times[0], clip.times[-1]

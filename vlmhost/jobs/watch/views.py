@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from fractions import Fraction
 from itertools import chain
@@ -11,6 +11,7 @@ from itertools import chain
 from PIL import Image, ImageChops, ImageStat
 
 from vlmhost.base.formatting import format_time
+from vlmhost.inputs.doubts import DAMAGED_VIDEO
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.videos import Video
 
@@ -21,7 +22,7 @@ _COMPARED_EDGE, _CODING_NOISE = 480, 16
 
 @dataclass(frozen=True)
 class View:
-    picture: Picture | Image.Image
+    picture: Picture
     seconds: float  # since the first look, or from the video's start
     label: str
     clock: str | None = None  # of a screen, in ISO 8601
@@ -50,12 +51,16 @@ def of_video(video: Video, interval: float) -> Iterator[View]:
         first, final = chosen[0] / file.rate, chosen[-1] / file.rate
         step = max(Fraction(str(interval)), 1 / file.rate)
         regular = (first + each * step for each in range(math.ceil((final - first) / step)))
+        errors = 0
         for moment in chain(regular, [final]):
             image = file.frame_at(moment)
             small = image.reduce(max(max(image.size) // _COMPARED_EDGE, 2))
             if last is None or _differ(small, last, _CODING_NOISE):
-                last = small
-                yield View(image, float(moment), format_time(float(moment), decimals=2))
+                picture = Picture.from_image(image)
+                if file.is_cut_off or file.errors > errors:
+                    picture = replace(picture, doubts=(DAMAGED_VIDEO,))
+                last, errors = small, file.errors
+                yield View(picture, float(moment), format_time(float(moment), decimals=2))
 
 
 def _differ(first: Image.Image, second: Image.Image, tolerance: int) -> bool:
