@@ -106,7 +106,7 @@ def test_only_files_that_were_touched_are_read_again(monkeypatch):
         assert stamps.matches("a.pdf#page=1", a) is stamps.matches("a.pdf#page=2", a) is False
         assert stamps.matches("b.png", b) is True
         assert stamps.matches("c.png", c) is False
-    assert read == ["a.pdf", "c.png"]
+    assert read == ["a.pdf"]
 
 
 def test_exports_reports_and_counts_are_of_the_present_input(batch):

@@ -32,6 +32,8 @@ class Stamps:
     def __enter__(self) -> Self:
         with suppress(OSError, ValueError):
             self._earlier = json.loads(self._cache.read_bytes())
+        keys = (cache.fingerprint(*each) for each in self._statuses.items())
+        self._hashes = {key: self._earlier[key] for key in keys if key in self._earlier}
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -47,7 +49,7 @@ class Stamps:
     def matches(self, image: str, stamp: str) -> bool | None:
         """Whether the picture is as it was. None if it is missing or cannot be read."""
         file = file_and_page(image)[0]
-        if self._sources.is_pipe(file):
+        if stamp == _UNKNOWN or self._sources.is_pipe(file):
             return False
         return None if (now := self._hash(file)) is None else now == stamp
 
@@ -56,10 +58,10 @@ class Stamps:
         if status is None or self._sources.is_pipe(file):
             return None
         key = cache.fingerprint(file, status)
-        if not (digest := self._hashes.get(key) or self._earlier.get(key)):
+        if key not in self._hashes:
             digest = self._sources.sha256(file)
             # If it has changed during the batch, the model may have seen another content.
             if digest is None or self._sources.statuses([file]).get(file) != status:
                 return None
-        self._hashes[key] = digest
-        return digest
+            self._hashes[key] = digest
+        return self._hashes[key]
