@@ -3,7 +3,6 @@
 import os
 import platform
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -41,7 +40,7 @@ def of_computer(check_gpu: "GpuCheck | None") -> Iterator[Check]:
     )
     yield from guarded("cache", _cache)
     yield from toolchains.for_this_computer()
-    if check_gpu and os.name != "nt":
+    if check_gpu:
         yield from guarded("gpu", check_gpu.here, "warn")
     yield from toolchains.for_android()
 
@@ -116,7 +115,9 @@ def _cache() -> Iterator[Check]:
     folder, remedy = cache.directory(), "Make room there, or set VLMHOST_CACHE to another folder"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        # On Windows, tempfile would try name after name in a folder that refuses them all.
+        (probe := folder / f"doctor-{os.getpid()}").touch()
+        probe.unlink()
     except OSError as error:
         yield Check("cache", "fail", f"{folder}: {error.strerror}", remedy)
         return

@@ -1,6 +1,5 @@
 """Whether the runner can be built, for this computer and for a phone."""
 
-import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,8 +12,7 @@ from vlmhost.jobs.doctor.check import Check, guarded
 
 def for_this_computer() -> Iterator[Check]:
     yield from guarded("build tools", _build_tools)
-    # Windows needs no compiler of its own: it only drives phones.
-    yield from guarded("compiler", _compiler, "warn" if os.name == "nt" else "fail")
+    yield from guarded("compiler", _compiler)
 
 
 def for_android() -> Iterator[Check]:
