@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.running import OFFLINE, Finished, eventually, vlmhost
-from vlmhost.adb import server
+from vlmhost.adb import program, server
 from vlmhost.adb.shell import Link
 
 # Evaluates each line inside the rig, and answers with the value and the shell scripts that it took.
@@ -149,7 +149,7 @@ def test_only_a_server_that_we_started_is_waited_for(rig, tmp_path):
 )
 def test_each_system_is_told_its_own_way_to_install_adb(monkeypatch, system, manager, command):
     with monkeypatch.context() as patch:
-        patch.setattr(server.shutil, "which", lambda name: name == manager)
+        patch.setattr(program.shutil, "which", lambda name: name == manager)
         patch.setattr(sys, "platform", system)
         assert command in server.NoAdbError().remedy
 

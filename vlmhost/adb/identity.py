@@ -28,6 +28,6 @@ def one_for_each_phone(links: Iterable[Link]) -> list[Link]:
     return list(best.values())
 
 
-def is_mdns_name_of(link: Link, name: str) -> bool:
-    """Such a name holds the serial number, so it tells even when it cannot be connected to."""
-    return name.startswith(f"adb-{link.identity.partition('/')[0]}-")
+def is_mdns_name(name: str, links: Iterable[Link]) -> bool:
+    """Of one of their phones. It holds the serial number, so it tells even when it is offline."""
+    return any(name.startswith(f"adb-{link.identity.partition('/')[0]}-") for link in links)

@@ -2,19 +2,16 @@
 
 import os
 import re
-import shutil
 import socket
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 
-from vlmhost.adb.identity import identified, is_mdns_name_of, one_for_each_phone
+from vlmhost.adb import program
+from vlmhost.adb.identity import identified, is_mdns_name, one_for_each_phone
 from vlmhost.adb.services import open_service, read_text
 from vlmhost.adb.shell import Link
 from vlmhost.base.errors import DeviceError, DeviceLostError, InputError
@@ -25,17 +22,6 @@ _DISCOVERY_TIME = 2.0  # seconds for a new server to find paired phones by mDNS,
 _PORT = "5037"
 _LOOPBACK = ("127.0.0.1", "localhost")
 
-_INSTALL_COMMANDS = {
-    "darwin": "brew install --cask android-platform-tools",
-    "win32": "winget install Google.PlatformTools",
-}
-_LINUX_INSTALL_COMMANDS = {  # by the package manager's program
-    "apt": "sudo apt install adb",
-    "dnf": "sudo dnf install android-tools",
-    "pacman": "sudo pacman -S android-tools",
-    "zypper": "sudo zypper install android-tools",
-    "apk": "sudo apk add android-tools",
-}
 ATTACH = "Plug in a phone with USB debugging switched on in its developer options"
 _REMEDIES = {
     "unauthorized": "Unlock it and allow USB debugging from this computer",
@@ -61,15 +47,7 @@ class NoDeviceError(DeviceError):
 class NoAdbError(NoDeviceError):
     def __init__(self) -> None:
         cause = "the adb program is not installed, so no phone can be seen"
-        super().__init__(cause, how_to_install())
-
-
-def how_to_install() -> str:
-    """adbutils brings no adb for Arm computers, such as a Mac with Apple silicon."""
-    on_linux = (line for manager, line in _LINUX_INSTALL_COMMANDS.items() if shutil.which(manager))
-    if command := _INSTALL_COMMANDS.get(sys.platform) or next(on_linux, None):
-        return f"Install it with `{command}`"
-    return "Install it with your package manager, which may call it android-tools"
+        super().__init__(cause, program.how_to_install())
 
 
 @dataclass(frozen=True)
@@ -107,15 +85,6 @@ def _checked_address(host: str | None, port: str) -> tuple[str, int]:
     if not (port.isdecimal() and 0 < int(port) < 65536):
         raise InputError(f"The adb server's port must be a number from 1 to 65535, not {port}.")
     return _LOOPBACK[0] if not host or host in _LOOPBACK else host, int(port)
-
-
-def program() -> str | None:
-    """The adb on PATH, or else the one that adbutils brings on some systems."""
-    if named := os.getenv("ADBUTILS_ADB_PATH"):
-        return shutil.which(named)
-    package = find_spec("adbutils")  # not imported, which would slow every run without a phone
-    brought = package and package.origin and Path(package.origin).with_name("binaries")
-    return shutil.which("adb") or (shutil.which("adb", path=brought) if brought else None)
 
 
 class Server:
@@ -169,12 +138,12 @@ class Server:
         links = []
         for listing in listings:
             if listing.ready:
-                link = self.link(listing.serial)
                 with suppress(DeviceLostError):
-                    link = identified(link)
-                links.append(link)
+                    links.append(identified(self.link(listing.serial)))
         kept = {link.listed_as for link in one_for_each_phone(links)}
-        return [each for each in listings if each.serial in kept or _is_unusable_phone(each, links)]
+        known = {link.listed_as for link in links}
+        known |= {each.serial for each in listings if is_mdns_name(each.serial, links)}
+        return [each for each in listings if each.serial in kept or each.serial not in known]
 
     def _ask(self, service: str) -> str:
         with open_service((self.host, self.port), service, timeout=_TIMEOUT) as stream:
@@ -194,7 +163,7 @@ class Server:
                 f"The adb server at {self.host}:{self.port} does not answer. Start it there with "
                 f"`adb -a server`, or {remedy}."
             )
-        if (adb := program()) is None:
+        if (adb := program.find()) is None:
             raise NoAdbError
         with suppress(OSError, subprocess.TimeoutExpired):
             null = subprocess.DEVNULL
@@ -216,10 +185,6 @@ class Server:
                 f"The adb server at {self.host}:{self.port} failed ({error}). "
                 "Run `adb kill-server` and try again, or use --local."
             ) from error
-
-
-def _is_unusable_phone(listing: Listing, usable: Sequence[Link]) -> bool:
-    return not (listing.ready or any(is_mdns_name_of(link, listing.serial) for link in usable))
 
 
 def select(serial: str | None) -> Link:
@@ -310,7 +275,7 @@ class _Scanner:
         self._known = usable
         self._warned |= usable.keys()  # whoever uses a device reports its loss
         for link, listing in unusable:
-            if _is_unusable_phone(listing, list(usable.values())):
+            if not is_mdns_name(listing.serial, usable.values()):
                 warning = f"Leaving out {link.serial}, which is {listing.state}. {listing.remedy}."
                 self._warn_once(link.serial, warning)
         return one_for_each_phone(usable.values())
