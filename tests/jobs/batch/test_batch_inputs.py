@@ -79,6 +79,12 @@ def test_a_list_as_people_save_it(name, content):
     assert questions(f"set/{name}") == EXPECTED
 
 
+def test_a_pattern_of_lists():
+    for name in ("a", "b"):
+        Path(f"{name}.csv").write_text(f"image,prompt\nset/a.jpg,{name}\n")
+    assert questions("*.csv") == [("set/a.jpg", ["a", "b"])]
+
+
 def test_another_delimiter_in_a_cell_is_text():
     Path("l.csv").write_text('image,prompt\nset/a.jpg,"A;" \nset/a.jpg,B|"\n')
     assert questions("l.csv") == [("set/a.jpg", ["A;", 'B|"'])]

@@ -1,5 +1,7 @@
 """From the command line's paths to what is to be asked about each picture."""
 
+import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -51,7 +53,7 @@ def gather(
 ) -> list[Job]:
     """One job a picture, or a page, in the order of first mention. Nothing is asked twice."""
     jobs: dict[str, Job] = {}
-    for argument in dict.fromkeys(arguments):
+    for argument in dict.fromkeys(each for given in arguments for each in _expanded(given)):
         if is_among(argument, outputs):  # `*` matches these on a second run
             continue
         if is_list(argument):
@@ -72,6 +74,13 @@ def gather(
     if not jobs:
         raise InputError("There is nothing to ask about. Name pictures, folders or a list.")
     return list(jobs.values())
+
+
+def _expanded(argument: str) -> list[str]:
+    """A pattern of lists, such as `*.csv`, which Windows' shells pass on as it is."""
+    if is_list(argument) and not os.path.lexists(argument):
+        return sorted(glob.glob(argument, recursive=True)) or [argument]  # noqa: PTH207
+    return [argument]
 
 
 def _listed(path: Path, has_prompt: bool, reporter: Reporter) -> Iterator[tuple[str, str, Columns]]:
