@@ -1,10 +1,12 @@
 """The remedy for a missing extra suits the way in which vlmhost was installed."""
 
+import re
 import shlex
 import sys
 from importlib import metadata
 
 import pytest
+from packaging import markers
 
 from vlmhost.base import extras
 from vlmhost.base.errors import InputError
@@ -34,15 +36,21 @@ def test_an_installed_copy_names_the_packages_and_never_itself(installed):
     assert sorted(names) == ["docling-core", "mcp", "pydantic"]
 
 
-def test_a_condition_on_the_platform_is_kept(installed, monkeypatch):
+def test_what_has_no_wheel_here_is_named_with_the_reason(installed, monkeypatch):
     lines = [
         "base>=1",
         "one>=2; extra == 'x'",
-        "two; (sys_platform == 'linux') and extra == 'x'",
-        "three; extra == 'xy'",
+        f"two; (sys_platform == '{sys.platform}') and extra == 'x'",
+        "three; sys_platform == 'another' and extra == 'x'",
+        "four; python_version < '3.15' and extra == 'xy'",
     ]
     monkeypatch.setattr(metadata, "requires", lambda _: lines)
-    assert packages_for("x") == ["one>=2", "two; (sys_platform == 'linux')"]
+    assert packages_for("x") == ["one>=2", "two"]
+    assert extras.how_to_install("x").startswith("There is no three for this system. Run: ")
+    newest = markers.default_environment() | {"python_version": "3.15"}
+    monkeypatch.setattr(markers, "default_environment", lambda: dict(newest))
+    said = extras.how_to_install("xy")
+    assert re.fullmatch(r"There is no four for Python 3\.\d+ yet: use an older Python\.", said)
 
 
 def test_a_copy_without_metadata_points_to_the_clone(installed, monkeypatch):

@@ -82,11 +82,10 @@ def _complete(
     delays: list[int] = []
     while (before := path.stat().st_size) < file.size:
         failure = DownloadError(f"{urlsplit(file.url).netloc} sent nothing")
+        ranged = {**headers, "Range": f"bytes={before}-"}
         try:
-            with _request(
-                "GET", file.url, {**headers, "Range": f"bytes={before}-"}, timeout
-            ) as got:
-                _store(got, file, path, progress)
+            with _request("GET", file.url, ranged, timeout) as response:
+                _store(response, file, path, progress)
         except DownloadError as error:
             failure = error
         if path.stat().st_size > before:
