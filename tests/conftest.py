@@ -1,20 +1,22 @@
 import functools
 import os
+import re
 import signal
 import sys
-import sysconfig
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from tests.support.running import WORK, vlmhost
+from tests.support import systems
+from tests.support.running import PYTHON, WORK, vlmhost
 
 # Before anything reads them. No test may see the user's own cache, devices or NDK.
 os.environ["VLMHOST_CACHE"] = str(WORK / "cache")
 os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", str(WORK / "cache/zig"))  # for the other caches too
 os.environ["ADB_MDNS"] = "0"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
-os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+os.environ["PATH"] = str(Path(PYTHON).parent) + os.pathsep + os.environ["PATH"]
 _OURS = ("VLMHOST_ACCELERATOR", "VLMHOST_KEEP", "VLMHOST_NDK", "VLMHOST_QNN", "VKNN_")
 for name in list(os.environ):
     if name.startswith(("ANDROID_", "ADB_SERVER", "NDK_", *_OURS)):
@@ -32,11 +34,39 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SMALL = "smolvlm2-256m"
+_NO_TORCH = re.compile(r"No module named '(torch|peft|skimage|pillow_jxl)'")
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
-    """Workers take the files in this order. The lightest go last, so that both end together."""
+def pytest_addoption(parser):
+    parser.addoption("--without-torch", action="store_true", help="skip the tests that need torch")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _skipped_without_torch((yield), collector)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _skipped_without_torch((yield), item)
+
+
+def _skipped_without_torch(report, node):
+    """A Python that is too new for torch has no scikit-image or JPEG XL either."""
+    is_excused = report.failed and node.config.getoption("--without-torch")
+    if is_excused and (cause := _NO_TORCH.search(report.longreprtext)):
+        report.outcome, report.longrepr = "skipped", (str(node.path), 0, f"Skipped: {cause[0]}")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    if re.search("linux|posix", config.option.markexpr):  # only then, as it takes some seconds
+        for item in items:
+            for marker in systems.markers_of(item, sys.modules[__name__]):
+                item.add_marker(marker)
+    yield
+    # Workers take the files in this order. The lightest go last, so that both end together.
     if "PYTEST_XDIST_WORKER" in os.environ:
         counts = Counter(item.path for item in items)
         slow = {item.path for item in items if item.get_closest_marker("slow")}

@@ -10,7 +10,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 WORK = ROOT / "build"
-VLMHOST = [sys.executable, "-m", "vlmhost"]
+# The command under test may be that of another Python, which has no torch to make checkpoints with.
+PYTHON = os.environ.get("VLMHOST_TEST_PYTHON", sys.executable)
+VLMHOST = [PYTHON, "-m", "vlmhost"]
 # Really no network. What a command leaves running, such as an adb server, ends with it.
 OFFLINE = ["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"]
 CAT = ROOT / "examples/cat.png"
