@@ -66,7 +66,7 @@ def _open_with_plugin(file: BinaryIO, start: bytes) -> Image.Image | None:
     if start[4:8] == b"ftyp" and start[8:12] in _HEIF_BRANDS and b"avif" not in start:
         from pillow_heif import HeifImageFile
 
-        heif: Image.Image = HeifImageFile(file)
+        heif: Image.Image = HeifImageFile(file)  # type: ignore[no-untyped-call]
         return heif
     if start.startswith(png_chunks.SIGNATURE):
         return png_chunks.open_png(file)

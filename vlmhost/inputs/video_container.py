@@ -50,7 +50,7 @@ def open_container(file: BinaryIO) -> InputContainer:
         ) from None
     for stream in container.streams.video:
         if stream.codec_context is not None:
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             stream.codec_context.options = {"max_pixels": _OPTIONS["max_pixels"]}
     return container
 
@@ -70,10 +70,10 @@ def main_track(container: InputContainer) -> av.VideoStream:
     def rank(stream: av.VideoStream) -> tuple[bool, int, bool]:
         moves = counts[stream.index] > max(1, counts.total() / 10)  # thumbnails are few
         is_default = av.stream.Disposition.default in stream.disposition
-        return moves, stream.width * stream.height, is_default
+        return moves, stream.codec_context.width * stream.codec_context.height, is_default
 
     stream = max(streams, key=rank)
-    if max(stream.width, stream.height) > MAX_SIDE:
+    if max(stream.codec_context.width, stream.codec_context.height) > MAX_SIDE:
         raise UnusablePictureError(
             f"its frames are over the limit of {MAX_SIDE:,} pixels a side. Scale it down"
         )
