@@ -10,9 +10,9 @@ from vlmhost.base.errors import RunnerError
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.tiles import Tile
 from vlmhost.protocol import Encoded, End, Hello, Scores, Token
+from vlmhost.runner.capacity import HasRoom, LanePool
 from vlmhost.runner.connection import Connection
 from vlmhost.runner.lane import Lane
-from vlmhost.runner.lane_pool import HasRoom, LanePool
 from vlmhost.runner.process import Process
 from vlmhost.runner.tile_sender import TileSender
 

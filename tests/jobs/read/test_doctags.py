@@ -13,8 +13,8 @@ from tests.support.documents import order_list
 from vlmhost.jobs.read import doctags
 from vlmhost.jobs.read.document import Document, Page
 from vlmhost.jobs.read.joining import join
-from vlmhost.jobs.read.loops import loop_start
 from vlmhost.jobs.read.strips import Strip, strips_of
+from vlmhost.library.loops import loop_start
 
 AT = "<loc_50><loc_100><loc_250><loc_200>"
 

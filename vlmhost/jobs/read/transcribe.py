@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.read import doctags
-from vlmhost.jobs.read.loops import loop_start
 from vlmhost.library.completion import IsCancelled
 from vlmhost.library.doubts import CUT, EMPTY, LOOP
+from vlmhost.library.loops import loop_start
 from vlmhost.library.model import Model
 from vlmhost.prompt.messages import Message
 
