@@ -14,7 +14,7 @@ import click
 
 from vlmhost import commands
 from vlmhost.base import signals
-from vlmhost.base.errors import VlmhostError
+from vlmhost.base.errors import VlmhostError, explain
 from vlmhost.commands import help_layout
 from vlmhost.jobs.keep.arguments import KEEPER_COMMAND
 from vlmhost.jobs.keep.caller import hand_over
@@ -68,24 +68,10 @@ def _exiting_on_failure(ctx: click.Context) -> Iterator[None]:
             import traceback
 
             say(traceback.format_exc().rstrip())
-        say(f"vlmhost: {_explain(error)}")
+        say(f"vlmhost: {explain(error)}")
         ctx.exit(error.exit_status if isinstance(error, VlmhostError) else VlmhostError.exit_status)
     finally:
         streams.drop_unwritable_output()
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, VlmhostError):
-        return str(error)
-    if isinstance(error, OSError):
-        subject = f"Cannot use {error.filename}" if error.filename else "Cannot write"
-        return (
-            f"{subject}: {error.strerror or error}. "
-            "Check space and permissions; VLMHOST_CACHE moves the cache."
-        )
-    if isinstance(error, MemoryError):
-        return "Out of memory. Close other programs, or use a smaller picture or model."
-    return f"Internal error ({error!r}). Run again with -v, and please report what it prints."
 
 
 @click.group(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from vlmhost.base.errors import RunnerError
@@ -49,6 +49,7 @@ def turn(
     masked: bool = False,
     endless: bool = False,
 ) -> bytes:
+    how = replace(how, temp=how.temp or 0.0)
     settings = " ".join(f"{name}={getattr(how, name)}" for name in _ALWAYS_SENT)
     # The others are sent only when they are set, so that an older --runner works without them.
     for option in options_of(how):

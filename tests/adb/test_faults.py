@@ -1,5 +1,6 @@
 """Links that break and runners that die, for real, behind a real adbd."""
 
+import os
 import select
 import shutil
 import time
@@ -104,19 +105,37 @@ def test_a_link_lost_during_an_encode(rig, phone, slow):
     ("signal", "cause"),
     [("SEGV", "crashed (SIGSEGV)"), ("KILL", "lack of memory"), ("STOP", "hung: no sign of life")],
 )
-def test_a_runner_that_dies_or_hangs(phone, answering, runner, tmp_path, signal, cause):
+def test_a_runner_that_dies_or_hangs_is_replaced(rig, phone, slow, runner, tmp_path, signal, cause):
     shutil.copy(runner, phone.tmp)
     talker = tmp_path / "talker"
     talker.write_text(
         '#!/system/bin/sh\necho its last words >&2\nexec /data/local/tmp/vknn_vlm "$@"'
     )
-    process = answering("--runner", talker, env=IMPATIENT)
+    question = ["ask", *slow, "-n", 1000, "Hello"]
+    process = rig.start(*question, "--runner", talker, bufsize=0, env=IMPATIENT)
+    printed = process.stdout.read(1).decode()
     phone.shell(f"kill -{signal} {phone.runners()[0]}")
-    done = Finished(process)
-    assert done.status == 4
+    done = Finished(process).ok()
+    assert printed + done.stdout == rig.vlmhost(*question, "--local").stdout
     assert cause in done.stderr
     assert "its last words" in done.stderr
     eventually(lambda: not phone.runners())
+
+
+def test_a_runner_that_keeps_crashing_fails_the_answer(rig, phone, slow):
+    process = rig.start("ask", *slow, "-n", 8000, "Hello", bufsize=0)
+    killed = []
+    for _ in range(3):
+        (pid,) = eventually(lambda: set(phone.runners()) - set(killed))
+        os.set_blocking(process.stdout.fileno(), False)
+        process.stdout.read()
+        os.set_blocking(process.stdout.fileno(), True)
+        assert process.stdout.read(1)  # from this runner
+        phone.shell(f"kill -SEGV {pid}")
+        killed.append(pid)
+    done = Finished(process)
+    assert done.status == 4
+    assert done.stderr.count("crashed (SIGSEGV)") == 3
 
 
 def test_a_runner_that_is_alive_but_stuck(rig, phone, tiny, tmp_path):

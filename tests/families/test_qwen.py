@@ -172,7 +172,8 @@ def test_branches_of_a_recurrent_state_get_the_scores_of_transformers():
     branches = [(70, 71, 72), (70, 71, 80, 81), (70, 90), (65,)]
     with exact(converted("qwen3.5")) as session:
         prompt = prompt_of(session, Turn("Which?", (session.model.pictures.attach(TALL),)))
-        *_, scores = session.start().score(prompt.ids, prompt.tiles, branches, lambda: False)
+        lane = session.start().capacity.take(len(prompt.ids) + 4)
+        *_, scores = lane.score(prompt.ids, prompt.tiles, branches, lambda: False)
     for branch, score in zip(branches, scores.values, strict=True):
         logits = reference.decoder(**reference._inputs([*prompt.ids, *branch], [picture])).logits
         steps = logits[0, len(prompt.ids) - 1 : -1].log_softmax(-1).detach()

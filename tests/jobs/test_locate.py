@@ -12,7 +12,7 @@ import pytest
 from llguidance import LLTokenizer
 from PIL import Image, ImageDraw, ImageOps
 
-from tests.support.families import InProcess, converted
+from tests.support.families import InProcess, converted, edit_json
 from tests.support.reciting import make_reciting
 from tests.support.running import CAT, ROOT
 from tests.test_manual import code_in
@@ -230,3 +230,22 @@ def test_the_manuals_example_taps_though_a_clock_and_a_cursor_change(rig, phone,
     example = example.replace("qwen3-vl-2b", str(pointer))
     done = rig.vlmhost("-c", example, program=[sys.executable], cwd=tmp_path).ok()
     assert (done.stdout, taps()) == (f"{BOX} {CENTRE}\n", ["tap 144 540"])
+
+
+def test_a_picture_gets_the_tokens_that_boxes_need(tmp_path, convert):
+    folder = make_reciting(tmp_path, BUTTON)
+    edit_json(folder / "preprocessor_config.json", ["size", "longest_edge"], 2**24)
+    model = convert(folder)
+
+    def tokens(size, split=False, **options):
+        with Session(model, local=True, **options) as session:
+            attached = session.model.pictures.attach(login_screen(size), split=split, pointing=True)
+            return attached.tiling.tokens
+
+    assert all(1024 <= tokens(size) <= 2048 for size in [(90, 200), (360, 800), (1440, 3200)])
+    assert 2048 < tokens((1440, 3200), split=True) <= 4096
+    assert tokens((1440, 3200), context=1000) <= 750
+    assert tokens((1440, 3200), image_tokens=16) <= 16
+    with Session(model, local=True, threads=1) as session:
+        location = session.locate("the button", login_screen())
+        assert (location.box, location.answer.prompt_tokens > 1024) == (BOX, True)

@@ -201,3 +201,15 @@ def test_refusals_at_the_start():
     vlmhost("mcp", "--local", "-s", "x").refused(2, "ANDROID_SERIAL")
     without = "import sys; sys.modules['mcp'] = None; from vlmhost.cli import main; main()"
     vlmhost("-c", without, "mcp", program=[sys.executable]).refused(2, "pip install '.[mcp]'")
+
+
+def test_a_failure_of_the_system_reaches_the_agent_with_its_cause(rig, phone, model, tmp_path):
+    show(phone, CAT)
+    (tmp_path / "file").touch()
+
+    async def use():
+        env = {"VLMHOST_CACHE": str(tmp_path / "file/cache")}
+        async with connected(rig, "-m", model, env=env) as client:
+            assert "Not a directory" in await refusal(client, "check", question="What?")
+
+    asyncio.run(use())

@@ -4,7 +4,8 @@ import pytest
 from PIL import Image
 
 from tests.support.running import CAT, ROOT
-from vlmhost.library.doubts import ends_in_a_loop, flags_of
+from vlmhost.library.doubts import flags_of
+from vlmhost.library.loops import ends_in_a_loop
 
 
 @pytest.mark.parametrize(

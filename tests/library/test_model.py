@@ -7,23 +7,34 @@ import pytest
 
 from tests.support.running import CAT, COFFEE
 from vlmhost import RunnerError
+from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.model import Model
+from vlmhost.library.request import Request
 from vlmhost.prompt.messages import Message
 
 HELLO = [Message.of("user", "Hello")]
 LONG = 500
 
 
+class Warnings(Reporter):
+    def __init__(self, then=lambda: None):
+        self.given, self._then = [], then
+
+    def warn(self, text):
+        self.given.append(text)
+        self._then()
+
+
 @pytest.fixture
 def load(model):
     loaded = []
 
-    def load(**retry):
+    def load(reporter=None):
         settings = ModelSettings(model, local=True, backend="cpu", precision="high", threads=1)
-        loaded.append(Model(settings, retry=Retry(**retry)))
+        loaded.append(Model(settings, reporter))
         return loaded[-1]
 
     yield load
@@ -57,54 +68,53 @@ def test_parts_reach_the_model_in_their_order(load, reference):
     assert model.prompts.encode(messages) == prompt[0]
     pictures_first = Message.of("user", messages[0].text, [cat, coffee])
     assert model.prompts.encode([pictures_first]) != prompt[0]
-    reference.assert_same_answer(prompt, model.complete(messages, Generation(8)).token_ids)
+    reference.assert_same_answer(prompt, model.complete(Request(messages, Generation(8))).token_ids)
 
 
 @pytest.mark.parametrize("sampling", [{}, {"temp": 1.0, "top_k": 20, "seed": 3}])
 def test_an_answer_goes_on_after_a_crash_as_if_there_had_been_none(load, sampling):
-    failures = []
-    model, generation = load(attempts=2, on_failure=failures.append), Generation(LONG, **sampling)
-    whole = model.complete(HELLO, generation)
+    warnings = Warnings()
+    model, generation = load(warnings), Generation(LONG, **sampling)
+    whole = model.complete(Request(HELLO, generation))
     whole.wait()
-    answer = model.complete(HELLO, generation)
+    answer = model.complete(Request(HELLO, generation))
     assert read_through_a_crash(model, answer) == whole.text
     assert answer.token_ids == whole.token_ids
-    assert [type(error) for error in failures] == [RunnerError]
+    assert ["Starting the runner again" in each for each in warnings.given] == [True]
     assert answer.timings.load_ms > 0
 
 
 def test_what_was_shown_stands_though_the_next_runner_would_sample_otherwise(load):
     schema = {"type": "string", "pattern": "^[a-z]{200}$"}
-    model = load(attempts=2)
-    answer = model.complete(HELLO, Generation(LONG, temp=2.0), Schema(schema))
+    model = load()
+    answer = model.complete(Request(HELLO, Generation(LONG, temp=2.0), Schema(schema)))
     text = read_through_a_crash(model, answer)
     jsonschema.validate(json.loads(text), schema)
     assert model.prompts.tokenizer.decode(answer.token_ids).strip() == text
 
 
-def test_a_runner_that_died_between_requests_costs_no_choice(load):
-    model, choices = load(attempts=2, mid_answer=False), Choices(("cat", "cut"))
-    before = model.complete(HELLO, Generation(), choices).probabilities
+def test_a_runner_that_died_between_requests_is_replaced_without_a_word(load):
+    model = load(warnings := Warnings())
+    request = Request(HELLO, Generation(), Choices(("cat", "cut")))
+    before = model.complete(request).probabilities
     kill_runner(model)
-    assert model.complete(HELLO, Generation(), choices).probabilities == pytest.approx(before)
+    assert model.complete(request).probabilities == pytest.approx(before)
+    assert warnings.given == []
 
 
-@pytest.mark.parametrize("retry", [{}, {"attempts": 2, "mid_answer": False}])
-def test_without_a_retry_the_answer_fails_and_the_next_gets_a_new_runner(load, retry):
-    model = load(**retry)
+def test_the_third_failure_ends_the_answer_and_the_next_gets_a_new_runner(load):
+    model = load(warnings := Warnings(then=lambda: kill_runner(model)))
     with pytest.raises(RunnerError, match="killed"):
-        read_through_a_crash(model, model.complete(HELLO, Generation(LONG)))
-    assert len(model.complete(HELLO, Generation(3)).token_ids) == 3
+        read_through_a_crash(model, model.complete(Request(HELLO, Generation(LONG))))
+    assert len(warnings.given) == 2
+    assert len(model.complete(Request(HELLO, Generation(3))).token_ids) == 3
 
 
-def test_the_attempts_are_counted(load):
-    def crash_the_next(error):
-        failures.append(error)
-        kill_runner(model)
-
-    failures = []
-    model = load(attempts=3, on_failure=crash_the_next)
-    kill_runner(model)
-    with pytest.raises(RunnerError):
-        model.complete(HELLO, Generation(3)).wait()
-    assert len(failures) == 2
+def test_a_request_is_cancelled_by_its_own_token_and_by_nothing_else(load):
+    model = load()
+    requests = [Request(HELLO, Generation(LONG)) for _ in range(2)]
+    first, second = map(model.complete, requests)
+    for answer in (first, second):  # in one thread
+        next(iter(answer))
+    requests[1].cancel_token.cancel()
+    assert (second.finish_reason, len(first.token_ids)) == ("cancelled", LONG)

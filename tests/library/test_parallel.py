@@ -14,8 +14,8 @@ from vlmhost import RunnerError
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.schema import Schema
-from vlmhost.library import launcher
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.model import Model
+from vlmhost.library.request import Request
 from vlmhost.prompt.messages import Message
 from vlmhost.protocol import MAX_LANES
 
@@ -29,9 +29,9 @@ KINDS = [
 ]
 
 
-def load(model, attempts=1, **options):
+def load(model, **options):
     settings = ModelSettings(model, local=True, backend="cpu", threads=1, **options)
-    return Model(settings, retry=Retry(attempts))
+    return Model(settings)
 
 
 def requests_for(model, count):
@@ -49,36 +49,24 @@ def result(answer):
 
 
 def one_by_one(model, requests):
-    results = [result(model.complete(*request)) for request in requests]
+    results = [result(model.complete(Request(*request))) for request in requests]
     model.close()
     return results
 
 
 def all_at_once(model, requests):
     with ThreadPoolExecutor(len(requests)) as threads:
-        return list(threads.map(lambda request: result(model.complete(*request)), requests))
+        return list(
+            threads.map(lambda request: result(model.complete(Request(*request))), requests)
+        )
 
 
 def begun(model, requests):
-    """Answers of a thread each, which hold their lanes until they are read on."""
-
-    def begin(request):
-        answer = model.complete(*request)
+    """Answers that hold their lanes until they are read on."""
+    answers = [model.complete(Request(*request)) for request in requests]
+    for answer in answers:
         next(iter(answer))
-        return answer
-
-    answers = []
-    for request in requests:
-        with ThreadPoolExecutor(1) as thread:
-            answers.append(thread.submit(begin, request).result())
     return answers
-
-
-def record_writes(model, monkeypatch):
-    process, sent = model.start()._process, []
-    write = process.write
-    monkeypatch.setattr(process, "write", lambda data: (sent.append(data[:20]), write(data)))
-    return sent
 
 
 @pytest.mark.parametrize("family", ["smolvlm2", "qwen3-vl", "qwen3.5"])
@@ -95,7 +83,7 @@ def test_each_answer_is_what_it_is_alone(family):
         assert answers[0].to_dict()["concurrency"] > 1
         assert answers[3].cached_tokens > 20  # from another lane
         assert answers[3].timings.vision_ms == 0
-        assert "concurrency" not in model.complete(*requests[0]).to_dict()
+        assert "concurrency" not in model.complete(Request(*requests[0])).to_dict()
 
 
 @pytest.mark.parametrize("ending", ["cancel", "_abandon"])
@@ -106,13 +94,13 @@ def test_ending_one_answer_leaves_the_others(ending):
         runner, answers = model.start(), begun(model, requests)
         getattr(answers[2], ending)()
         assert answers[2].finish_reason == "cancelled"
-        assert result(model.complete(*requests[2])) == alone[2]  # on the lane that it left
+        assert result(model.complete(Request(*requests[2]))) == alone[2]  # on the lane that it left
         assert [result(answers[n]) for n in (0, 1, 3)] == [alone[n] for n in (0, 1, 3)]
         assert model.start() is runner
 
 
 def test_all_answers_go_on_after_a_crash_on_one_new_runner(model):
-    with load(model, attempts=2) as model:
+    with load(model) as model:
         requests = requests_for(model, 4)
         alone = one_by_one(model, requests)
         answers = begun(model, requests)
@@ -133,7 +121,7 @@ def test_a_request_that_fails_takes_no_other_with_it(model):
         alone = one_by_one(model, requests)
         answers = begun(model, requests)
         with pytest.raises(RunnerError, match="allows no token"):
-            model.complete(*requests[0][:2], Impossible({"type": "string"})).wait()
+            model.complete(Request(*requests[0][:2], Impossible({"type": "string"}))).wait()
         assert list(map(result, answers)) == alone
 
 
@@ -146,34 +134,6 @@ def test_more_tiles_than_the_image_cache_holds(model):
             for _ in range(MAX_LANES)
         ]
         assert all_at_once(model, requests) == one_by_one(model, requests)
-
-
-@pytest.mark.parametrize("further", [0, 2])
-def test_only_as_many_lanes_are_used_as_fit_the_memory(model, monkeypatch, further):
-    with load(model) as model:
-        need = model._launcher._footprint()
-        memory = need.total + further * need.further_sequence(300)
-        monkeypatch.setattr(launcher, "local_memory", lambda: memory)
-        requests = requests_for(model, 4)
-        alone = one_by_one(model, requests)
-        holding = begun(model, requests[: further + 1])
-        polls = itertools.count()
-        waiting = model.complete(*requests[3], cancelled=lambda: next(polls) > 2)
-        assert result(waiting) == ([], "cancelled", None)
-        assert list(map(result, holding)) == alone[: further + 1]
-        assert all_at_once(model, requests) == alone
-
-
-def test_a_runner_without_lanes_takes_the_requests_in_turn(model, runner, tmp_path, monkeypatch):
-    older = tmp_path / "older"
-    older.write_text(f'#!/bin/sh\n{runner} "$@" | sed -u "s/ lanes=8//"\n')
-    older.chmod(0o755)
-    with load(model, runner=older) as model:
-        requests = requests_for(model, 5)
-        alone = one_by_one(model, requests)
-        sent = record_writes(model, monkeypatch)
-        assert all_at_once(model, requests) == alone
-        assert {command.split()[0] for command in sent} == {b"turn", b"mask", b"score", b"pixels"}
 
 
 def test_a_server_under_hang_ups_and_a_killed_runner(model, tmp_path):

@@ -11,6 +11,7 @@ import vlmhost
 from tests.support.reference import prompt_of
 from tests.support.running import CAT, COFFEE
 from vlmhost import Session
+from vlmhost.base.settings import Generation
 from vlmhost.library.session import Turn
 
 
@@ -84,7 +85,7 @@ def test_an_answer_that_is_cut_within_a_character_goes_on_whole(speaking):
         session.clear()
         session.ask("?", max_tokens=1)
         for _ in range(29):
-            session.resume(vlmhost.protocol.Generation(max_tokens=1)).wait()
+            session.resume(Generation(max_tokens=1)).wait()
         assert [turn.answer for turn in session.turns] == [whole]
 
 
@@ -93,7 +94,7 @@ def test_an_error_leaves_the_session_usable(session):
         session.ask("What?", images=[b"nonsense"])
     with pytest.raises(vlmhost.InputError, match="no room"):
         session.ask("x" * 9000)
-    for mistake in ({"images": CAT}, {"images": [7]}, {"temp": None}, {"choices": [1, 2]}):
+    for mistake in ({"images": CAT}, {"images": [7]}, {"top_p": None}, {"choices": [1, 2]}):
         with pytest.raises(vlmhost.InputError):
             session.ask("What?", **mistake)
     assert session.ask("Hi", max_tokens=1).text
@@ -139,7 +140,7 @@ def test_a_full_context_is_not_computed_anew_at_every_turn(model):
     with Session(model, local=True, context=1000) as session:
         records = [session.ask(f"Question {n}?", max_tokens=5).to_dict() for n in range(60)]
     anew = [record for record in records[1:] if record["cached_tokens"] < 30]
-    assert 0 < len(anew) < session.forgotten / 3
+    assert 0 < len(anew) < (60 - len(session.turns)) / 3
 
 
 def test_the_image_cache_is_bounded(model):
@@ -161,7 +162,7 @@ def test_a_cancel_during_the_encode_skips_the_remaining_tiles(session):
     ]
     prompt = prompt_of(session, Turn("?", tuple(tiles)))
     polls = iter(range(10**6))
-    generation = vlmhost.protocol.Generation()
+    generation = Generation()
     *encoded, end = session.start().turn(
         prompt.ids, prompt.tiles, generation, lambda: next(polls) > 20
     )

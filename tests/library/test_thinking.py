@@ -18,11 +18,10 @@ from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.families import family_of
 from vlmhost.families.checkpoint import Checkpoint
-from vlmhost.library.model import Retry
 from vlmhost.prompt.messages import Message
 
-THINK = {"think": True, "think_tokens": 10, "max_tokens": 6}
-FLAGS = ["--local", "--precision", "high", "--think", "--think-tokens", 10, "-n6"]
+THINK = {"think": True, "think_tokens": 10, "max_tokens": 6, "temp": 0}
+FLAGS = ["--local", "--precision", "high", "--think", "--think-tokens", 10, "-n6", "--temp=0"]
 
 
 def opening(reference, question="Why?"):
@@ -114,7 +113,7 @@ def test_thoughts_leave_room_in_the_context_for_the_answer():
 def test_a_template_that_always_thinks_needs_no_flag(tmp_path):
     (template := tmp_path / "t.jinja").write_text(qwen.CHATML + "{{ '<think>\\n' }}")
     with exact(converted("qwen3-vl"), chat_template=template) as session:
-        whole = session.ask("Why?", think_tokens=10, max_tokens=6)
+        whole = session.ask("Why?", think_tokens=10, max_tokens=6, temp=0)
         assert whole.token_ids == expected(reference_of("qwen3-vl"))[1]
         resumed = session.resume(Generation(max_tokens=2))
         assert (resumed.thinking, len(resumed.token_ids)) == (None, 2)
@@ -143,7 +142,6 @@ def test_cancelling_or_losing_the_runner_while_it_thinks():
     with exact(converted("qwen3.5"), reporter=Interrupting()) as session:
         answer = session.ask("Why?", think=True)
         assert (answer.finish_reason, answer.text, session.turns) == ("cancelled", "", [])
-        session.model.retry = Retry(attempts=2)
         again, (thoughts, ids) = session.ask("Why?", **THINK), expected(reference_of("qwen3.5"))
         assert (again.thinking_tokens, again.token_ids) == (len(thoughts), ids)
         assert not interruptions
@@ -171,7 +169,11 @@ def test_a_batch_records_the_thoughts(tmp_path):
 def test_the_server_gives_them_as_reasoning_content():
     thoughts, _ = expected(reference := reference_of("qwen3.5"))
     question = {"role": "user", "content": "Why?"}
-    settings = {"max_tokens": 6, "extra_body": {"think": True, "think_tokens": 10}}
+    settings = {
+        "max_tokens": 6,
+        "temperature": 0,
+        "extra_body": {"think": True, "think_tokens": 10},
+    }
     with serving("--local", "-m", converted("qwen3.5"), "--precision", "high") as server:
         whole = server.create(question, **settings)
         deltas = [
@@ -183,3 +185,41 @@ def test_the_server_gives_them_as_reasoning_content():
     assert "".join(delta.content or "" for delta in deltas) == message.content
     assert whole.usage.completion_tokens == 16
     assert whole.usage.completion_tokens_details.reasoning_tokens == 10
+
+
+def test_thoughts_are_sampled_as_the_card_says_and_the_same_every_time():
+    def ask(**settings):
+        session.clear()
+        answer = session.ask("Why?", think=True, think_tokens=60, max_tokens=6, **settings)
+        return answer.thinking, answer.token_ids
+
+    with exact(converted("qwen3.5")) as session:
+        usual = ask()
+        assert usual == ask()
+        assert usual[0] == ask(temp=0.6, top_p=0.95, top_k=20, seed=0)[0]
+        assert len({usual[0], ask(temp=0)[0], ask(seed=1)[0]}) == 3
+        assert ask(top_k=1) == ask(temp=0)
+
+
+def test_the_server_thinks_when_other_servers_clients_ask_and_keeps_to_their_limit(model):
+    def usage(**body):
+        used = server.create({"role": "user", "content": "Why?"}, extra_body=body).usage
+        details = used.completion_tokens_details
+        return details.reasoning_tokens if details else 0, used.completion_tokens
+
+    options = ["--local", "--threads=1", "--think-tokens=32", "-n6"]
+    with serving(*options, "-m", converted("qwen3.5")) as server:
+        assert usage() == usage(reasoning_effort="none") == (0, 6)
+        assert usage(reasoning_effort="low") == (8, 14)
+        assert usage(chat_template_kwargs={"enable_thinking": True}) == (32, 38)
+        off = {"chat_template_kwargs": {"enable_thinking": False}}
+        assert usage(reasoning_effort="high", **off) == (0, 6)
+        assert usage(think=True, max_completion_tokens=20) == (10, 20)
+        assert usage(think=True, max_completion_tokens=100) == (32, 100)
+        reply = server.client.responses.create(
+            model="any", input="Why?", reasoning={"effort": "medium"}, max_output_tokens=16
+        )
+        assert reply.usage.output_tokens_details.reasoning_tokens == 8
+        assert reply.usage.output_tokens == 16
+    with serving(*options, "-m", model) as server:  # which cannot think
+        assert usage(reasoning_effort="high") == (0, 6)

@@ -17,6 +17,7 @@ from tests.support.running import CAT, COFFEE, children, vlmhost
 from vlmhost import Session
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.library.model import Model
+from vlmhost.library.request import Request
 from vlmhost.library.session import Turn
 from vlmhost.prompt.messages import Message
 
@@ -111,7 +112,7 @@ def test_answers_that_are_under_way_outlast_a_gpu_that_fails_on_another_picture(
     for name, value in (gpu.shim(hardware=1) | {"VLMHOST_CACHE": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
     with Model(ModelSettings(model, local=True, precision="high", runner=runner)) as loaded:
-        assert (loaded.start().backend, loaded.start().lanes) == (ON_GPU, 1)
+        assert (loaded.start().backend, loaded.start().capacity.lanes) == (ON_GPU, 1)
         loaded.close()
         gpu.edit_verdict(tmp_path, decoder="cpu")
         requests = [([Message.of("user", "Why?")], *kind) for kind in KINDS[:4]]
@@ -120,7 +121,7 @@ def test_answers_that_are_under_way_outlast_a_gpu_that_fails_on_another_picture(
         answers = begun(loaded, requests)
         assert loaded.start().backend["vision"] == "vulkan"
         question = Message.of("user", "What?", [loaded.pictures.attach(CAT).tiling])
-        assert loaded.complete([question], Generation(3)).to_dict()["backend"] == ON_CPU
+        assert loaded.complete(Request([question], Generation(3))).to_dict()["backend"] == ON_CPU
         assert list(map(result, answers)) == alone
 
 

@@ -43,3 +43,18 @@ class ModelError(VlmhostError):
 
 class RunnerError(VlmhostError):
     """The runner failed, crashed or hung. The next question starts another."""
+
+
+def explain(error: Exception) -> str:
+    """The cause and the remedy of any failure, ours or not."""
+    if isinstance(error, VlmhostError):
+        return str(error)
+    if isinstance(error, OSError):
+        subject = f"Cannot use {error.filename}" if error.filename else "Cannot write"
+        return (
+            f"{subject}: {error.strerror or error}. "
+            "Check space and permissions; VLMHOST_CACHE moves the cache."
+        )
+    if isinstance(error, MemoryError):
+        return "Out of memory. Close other programs, or use a smaller picture or model."
+    return f"Internal error ({error!r}). Run again with -v, and please report what it prints."

@@ -88,11 +88,12 @@ class ModelSettings:
         metavar="NAME",
         affects_answers=False,
     )
-    precision: str = option(
-        "low",
+    precision: str | None = option(
+        None,
         "The arithmetic: low is the fastest, high is fp32 throughout.",
         group="Computing",
         choices=("low", "normal", "high"),
+        default_text="low where its loss is known, or else normal",
     )
     threads: int | None = option(
         None,
@@ -131,14 +132,19 @@ class Generation:
 
     max_tokens: int = option(
         defaults.MAX_TOKENS,
-        "The most tokens for an answer.",
+        "The most tokens for an answer. With a schema, only the context limits it by default.",
         group="Answer",
         metavar="N",
         short_flag="-n",
         limits=(1, _MAX_INT),
     )
-    temp: float = option(
-        0.0, "Temperature; 0 is greedy.", group="Sampling", metavar="T", limits=(0, 1000)
+    temp: float | None = option(
+        None,
+        "Temperature; 0 is greedy.",
+        group="Sampling",
+        metavar="T",
+        limits=(0, 1000),
+        default_text="0, but 0.6 for thoughts",
     )
     top_k: int = option(
         0,

@@ -63,7 +63,7 @@ class Ask:
                 session.check_fits(Turn(later))
             if self.screen:
                 pictures.append(session.screen())
-            printer = AnswerPrinter(session, console, as_json=self.as_json)
+            printer = AnswerPrinter(console, as_json=self.as_json)
             for question in questions:
                 answer = session.send(
                     question,

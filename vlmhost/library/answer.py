@@ -3,37 +3,24 @@
 import dataclasses
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 from vlmhost.base.errors import InputError, SchemaError, VlmhostError
 from vlmhost.constraints.choice_scorer import Chosen
 from vlmhost.constraints.schema import Schema
-from vlmhost.library.completion import IsCancelled, Reply, Thought
-from vlmhost.library.doubts import CUT_THINKING, flags_of
+from vlmhost.library import doubts
+from vlmhost.library.completion import Thought
 from vlmhost.library.logprobs import TokenLogprob
-from vlmhost.protocol import Encoded, End
-from vlmhost.stream import Spelling, TextStream
+from vlmhost.library.planner import AnswerPlan
+from vlmhost.library.request import Request
+from vlmhost.library.supervisor import Shared, Started, Supervisor
+from vlmhost.library.ticket import Ticket
+from vlmhost.protocol import Encoded, End, Token
 
-
-@dataclass(frozen=True)
-class Loaded:
-    """A runner is ready for the request. This comes again if it has to be replaced."""
-
-    backend: dict[str, str]
-    load_ms: float
-
-
-@dataclass(frozen=True)
-class Shared:
-    """Other requests were under way beside this one."""
-
-    concurrency: float  # their mean number, with this one
-
-
-Replies = Callable[[IsCancelled], Generator[Loaded | Shared | Reply, None, None]]
+_LOOP_CHECK_EVERY = 64  # tokens
 
 
 @dataclass
@@ -59,7 +46,7 @@ class Record:
     model: str
     weights: str
     device: str
-    backend: dict[str, str]
+    backend: dict[str, str] = field(default_factory=dict)
     timings: Timings
     probabilities: dict[str, float] | None = None  # only with choices
     schema_error: str | None = None  # only if the answer does not fit its schema
@@ -74,30 +61,28 @@ class Answer:
     """Iterate over it for the text as it comes. Reading a property waits for all of it."""
 
     def __init__(
-        self,
-        replies: Replies,
-        stream: TextStream,
-        record: Record,
-        conclude: Callable[[str, bool], None],
-        schema: Schema | None = None,
-        spell: Spelling | None = None,
+        self, request: Request, plan: AnswerPlan, supervisor: Supervisor, ticket: Ticket
     ) -> None:
-        """`conclude` gets the text and whether it was cancelled, unless the answer fails.
-
-        With `spell`, which names their tokens, the record gets logprobs.
-        """
-        self._spell = spell
-        record.logprobs = [] if spell else None
-        self._record = record
-        self._conclude = conclude
-        self._schema = schema
+        self._request = request
+        self._plan = plan
+        self._record = Record(
+            prompt_tokens=len(plan.prompt.ids),
+            model=plan.model.name,
+            weights=plan.model.weights,
+            device=supervisor.first_device,
+            timings=Timings(preprocess_ms=request.preprocess_ms + plan.planning_ms),
+            flags=[*plan.prompt.doubts, *[doubts.DROPPED_TURNS] * bool(plan.dropped_turns)],
+            logprobs=[] if plan.spell_logprobs else None,
+        )
+        self._schema = request.constraint if isinstance(request.constraint, Schema) else None
         self._parsed: Any = None
         self._pieces: list[str] = []
-        self._cancelled = False
+        self._is_runaway = False
         self._is_unread = True
+        self._has_ended = False  # without a failure
         self._failure: Exception | None = None
         self._reading = threading.RLock()
-        self._work = self._run(replies, stream)
+        self._work = self._run(supervisor, ticket)
 
     def __iter__(self) -> Iterator[str]:
         shown = 0
@@ -108,9 +93,15 @@ class Answer:
     def __str__(self) -> str:
         return self.text
 
+    def __bool__(self) -> NoReturn:
+        """Otherwise `assert answer` would pass whatever the model said."""
+        raise TypeError(
+            'An Answer is neither true nor false. Compare its text, as in `answer.text == "yes"`.'
+        )
+
     def cancel(self) -> None:
         """End the answer where it is. This may be called from any thread or signal handler."""
-        self._cancelled = True
+        self._request.cancel_token.cancel()
 
     def wait(self) -> None:
         """Let the answer run to its end."""
@@ -161,8 +152,13 @@ class Answer:
 
     @property
     def flags(self) -> list[str]:
-        """Reasons to doubt it: `cut`, `cut_thinking`, `loop`, `empty` and `blank_picture`."""
+        """Every reason to doubt it, such as `cut`, `loop`, `blank_picture` or `dropped_turns`."""
         return self._finished().flags
+
+    @property
+    def dropped_turns(self) -> int:
+        """How many of the conversation's oldest turns had to leave the full context."""
+        return self._plan.dropped_turns
 
     @property
     def thinking(self) -> str | None:
@@ -207,7 +203,7 @@ class Answer:
                 self._finished()
 
     def _abandon(self) -> None:
-        """Stop without a word to the runner, which is about to be ended."""
+        """Give up its lane without waiting for the runner."""
         self.cancel()
         if self._reading.acquire(blocking=False):  # otherwise its reader notices the cancel
             try:
@@ -233,23 +229,20 @@ class Answer:
                 self._failure = failure
                 raise
 
-    def _run(self, replies: Replies, stream: TextStream) -> Generator[bool, None, None]:
+    def _run(self, supervisor: Supervisor, ticket: Ticket) -> Generator[bool, None, None]:
         """Yields whether each step added a piece."""
-        record, timings = self._record, self._record.timings
+        record, timings, stream = self._record, self._record.timings, self._plan.stream
         began = time.perf_counter()
-        end, cut = End("cancelled"), False
+        end, was_ahead = End("cancelled"), False
         thoughts: list[bytes] = []
 
         def elapsed_ms() -> float:
             return timings.preprocess_ms + (time.perf_counter() - began) * 1000
 
-        def unwanted() -> bool:
-            return self._cancelled or stream.stopped
-
-        with closing(replies(unwanted)) as coming:
-            for reply in () if unwanted() else coming:
-                if isinstance(reply, Loaded):
-                    record.backend = reply.backend
+        with closing(supervisor.run(self._plan, ticket, self._is_unwanted)) as replies:
+            for reply in replies:
+                if isinstance(reply, Started):
+                    record.device, record.backend = reply.device, reply.backend
                     timings.load_ms += reply.load_ms
                     began = began if timings.ttft_ms else time.perf_counter()
                     continue
@@ -262,27 +255,20 @@ class Answer:
                 timings.ttft_ms = timings.ttft_ms or elapsed_ms()
                 if isinstance(reply, End):
                     end = reply
-                elif unwanted():
-                    cut = True  # the runner was ahead of us
+                elif self._is_unwanted():
+                    was_ahead = True  # the runner, which had not yet heard
                 elif isinstance(reply, Thought):
                     thoughts.append(reply.spelling)
-                    record.flags += [CUT_THINKING] * reply.is_cut
+                    record.flags += [doubts.CUT_THINKING] * reply.is_cut
                 elif isinstance(reply, Chosen):
                     record.token_ids = list(reply.token_ids)
                     record.probabilities = reply.probabilities
                     yield self._add(reply.text)
                 else:
-                    record.token_ids.append(reply.id)
-                    if self._spell and record.logprobs is not None:
-                        record.logprobs.append(TokenLogprob.of(reply, self._spell))
-                    yield self._add(stream.push(reply.id))
+                    yield self._add_token(reply)
 
-        cancelled = (cut or end.reason == "cancelled") and not stream.stopped
         added = self._add(stream.finish())
-        if not cancelled:
-            record.finish_reason = "stop" if stream.stopped or end.reason == "stop" else "length"
         record.backend = dict(record.backend)  # as it is now: the runner's own may yet change
-        record.flags += flags_of("".join(self._pieces), record.finish_reason)
         if thoughts:
             record.thinking = b"".join(thoughts).decode(errors="replace").strip()
             record.thinking_tokens = len(thoughts)
@@ -290,13 +276,45 @@ class Answer:
         timings.prefill_ms = end.prefill_ms
         timings.decode_tok_s = end.decode_steps / end.decode_ms * 1000 if end.decode_ms else 0.0
         timings.total_ms = timings.load_ms + elapsed_ms()
-        self._conclude("".join(self._pieces), cancelled)
-        if self._schema:
+        self._judge("cancelled" if was_ahead else end.reason)
+        self._has_ended = True
+        yield added
+
+    def _is_unwanted(self) -> bool:
+        has_stopped = self._plan.stream.stopped or self._is_runaway
+        return has_stopped or self._request.cancel_token.is_cancelled()
+
+    def _add_token(self, token: Token) -> bool:
+        record, plan = self._record, self._plan
+        record.token_ids.append(token.id)
+        if plan.spell_logprobs and record.logprobs is not None:
+            record.logprobs.append(TokenLogprob.of(token, plan.spell_logprobs))
+        added = self._add(plan.stream.push(token.id))
+        if len(record.token_ids) % _LOOP_CHECK_EVERY == 0 and not plan.stream.stopped:
+            self._is_runaway = plan.is_runaway("".join(self._pieces))
+        return added
+
+    def _judge(self, runners_reason: str) -> None:
+        """Say why it ended, what is doubtful about it, and whether it fits its schema."""
+        record, text = self._record, "".join(self._pieces)
+        if self._is_runaway:
+            record.finish_reason = "length"
+        elif self._plan.stream.stopped or runners_reason == "stop":
+            record.finish_reason = "stop"
+        elif runners_reason != "cancelled":
+            record.finish_reason = "length"
+        record.flags += (
+            [doubts.LOOP] if self._is_runaway else doubts.flags_of(text, record.finish_reason)
+        )
+        if self._schema and self._is_runaway:
+            record.schema_error = (
+                "The answer began to repeat itself, and was stopped. Set maxLength and maxItems."
+            )
+        elif self._schema:
             try:
-                self._parsed = self._schema.parse("".join(self._pieces), record.finish_reason)
+                self._parsed = self._schema.parse(text, record.finish_reason)
             except SchemaError as error:
                 record.schema_error = str(error)
-        yield added
 
     def _add(self, piece: str) -> bool:
         if piece:

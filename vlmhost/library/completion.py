@@ -26,12 +26,11 @@ IsCancelled = Callable[[], bool]
 
 
 class Completion(Protocol):
-    @property
-    def has_begun(self) -> bool:
-        """Whether any of the answer has been yielded."""
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
+        """Yield the replies, up to an End. Another run yields no token a second time.
 
-    def run(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
-        """Yield the replies, up to an End. Another run yields no token a second time."""
+        The `upcoming` tiles, of the lane's next request, travel meanwhile.
+        """
 
 
 @dataclass
@@ -39,26 +38,19 @@ class Generating:
     prompt: Prompt
     generation: Generation
     new_masker: Callable[[], Masker] | None  # with a schema
-    upcoming: Sequence[Tile]
     _tokens: list[int] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         # Made now, so that a schema that no answer can fit is refused before the model loads.
         self._masker = self.new_masker() if self.new_masker else None
 
-    @property
-    def has_begun(self) -> bool:
-        return bool(self._tokens)
-
-    def run(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
         repeated = len(self._tokens)
         mask, self._masker = self._masker, None  # it may get ahead of the tokens that we yield
         if repeated or (self.new_masker and not mask):
             mask = self._replay_masker(lane.hello.vocabulary)
         ids, tiles = self.prompt.ids, self.prompt.tiles
-        for reply in lane.turn(
-            ids, tiles, self.generation, cancelled, mask=mask, ahead=self.upcoming
-        ):
+        for reply in lane.turn(ids, tiles, self.generation, cancelled, mask=mask, ahead=upcoming):
             if isinstance(reply, Token):
                 if repeated:
                     repeated -= 1
@@ -86,13 +78,11 @@ class Generating:
 class Choosing:
     prompts: Sequence[Prompt]  # one for each wording; the runner prefills what they share once
     scorer: ChoiceScorer
-    upcoming: Sequence[Tile]
-    has_begun = False  # the choice comes whole, at the end
 
-    def run(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
         scored: list[Scores] = []
         for prompt in self.prompts:
-            ahead = self.upcoming if prompt is self.prompts[-1] else ()
+            ahead = upcoming if prompt is self.prompts[-1] else ()
             for reply in lane.score(
                 prompt.ids,
                 prompt.tiles,

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from vlmhost.base.errors import DeviceError, InputError
+from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.model import Model
 
-_RETRY = Retry(attempts=2)  # a lost device is not waited for: the others take over its work
+if TYPE_CHECKING:
+    from vlmhost.adb.device import AdbDevice
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,27 @@ class Devices:
         if self.other_servers and not self.use_all:
             raise InputError("--adb-server needs --all-devices.")
 
-    def models(self, reporter: Reporter, retry: Retry = _RETRY) -> list[Model]:
+    def models(self, reporter: Reporter) -> list[Model]:
+        return [self.model(reporter)]
+
+    def model(self, reporter: Reporter) -> Model:
         """A device that cannot be used is reported and left out, unless that leaves none."""
         if not self.use_all:
-            return [Model(self.settings, reporter, retry=retry)]
+            return Model(self.settings, reporter)
+        known: list[AdbDevice] = []
+        return Model(self.settings, reporter, discover=lambda: self._new_devices(known, reporter))
+
+    def _new_devices(self, known: "list[AdbDevice]", reporter: Reporter) -> "list[AdbDevice]":
+        """Adds them to `known`. A phone that comes back under another name is not new."""
         from vlmhost.adb import server
         from vlmhost.adb.device import AdbDevice
 
-        models = []
-        for link in server.all_links(self.other_servers, reporter):
-            try:
-                device = AdbDevice(link, self.settings.ddir, reporter)
-                models.append(Model(self.settings, reporter, device, retry))
-            except DeviceError as error:
-                reporter.warn(f"Leaving out {link.serial}. {error}")
-        if not models:
-            raise DeviceError(f"--all-devices found no usable device. {server.ATTACH}.")
-        reporter.note(f"Using {', '.join(model.device.name for model in models)}.")
-        return models
+        new = [
+            AdbDevice(link, self.settings.ddir, reporter)
+            for link in server.all_links(self.other_servers, reporter)
+            if not any(link.identity == each.identity or link.serial == each.name for each in known)
+        ]
+        if new:
+            reporter.note(f"Using {', '.join(each.name for each in new)}{' too' * bool(known)}.")
+        known += new
+        return new

@@ -1,315 +1,235 @@
-"""Shares requests among devices that hold the same model. `batch`, `eval` and `serve` use it.
+"""The one queue in which requests wait, and which device each of them gets.
 
-Requests are taken in order of arrival, as many on each device as its runner has lanes. A device
-that fails is left out until it answers again, and its requests go to the others.
+Requests are taken in order of arrival. A request has no device until a lane is free for it, so it
+goes to whichever has room first. How much room a device has is for its runner's `Capacity` to say.
 """
 
 import itertools
 import threading
-from collections import deque
-from collections.abc import Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Generic, Protocol, Self, TypeVar
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Callable, Hashable, MutableMapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from vlmhost.base.errors import DeviceLostError, InputError, RunnerError, VlmhostError
-from vlmhost.base.progress import Reporter
-from vlmhost.library.model import Model
-from vlmhost.protocol import MAX_LANES
+from vlmhost.device import Device
+from vlmhost.inputs.tiles import Tile
+from vlmhost.library.replica import Replica
+from vlmhost.library.ticket import Lease, Ticket
 
-# Seconds between two tries of a device that is left out.
-_RETRY_LOST = 2.0
-_RETRY_FAULTY = 60.0
-
+_POLL = 0.1  # seconds; how soon a waiting request notices that it is cancelled
 _REMEMBERED_KEYS = 4096
-
-
-class RequestError(RunnerError):
-    """The runner failed on this request, and is not known to fail on others."""
-
-
-@dataclass(frozen=True)
-class Affinity:
-    """Keeps requests that share a picture or a conversation on the device that has it cached."""
-
-    key: Hashable = None  # what this request leaves in the cache
-    follows: Sequence[Hashable] = ()  # the keys of earlier requests, the most useful first
-
-
-NO_AFFINITY = Affinity()
-
-
-class Task(Protocol):
-    affinity: Affinity
-    behind: float  # how many more are to come; infinite if that is not known
-
-    def run(self, model: Model) -> None:
-        """Ask, and read the whole answer."""
-
-    def can_repeat(self) -> bool:
-        """After a run that failed."""
-
-    def finish(self, error: Exception | None) -> None:
-        """Called once, on any thread, and must not block.
-
-        A device's failure comes here only if no device is left, or the task cannot be repeated.
-        """
-
-
-T = TypeVar("T", bound=Task)
 
 
 @dataclass(frozen=True)
 class DeviceStatus:
-    model: Model
+    device: Device
     is_up: bool
     running: int
     finished: int
 
 
-@dataclass(eq=False)
-class _Member:
-    model: Model
-    threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(MAX_LANES))
-    lanes: int = 0  # until its runner has first started
-    retry_after: float | None = None  # seconds; only while it is left out
-    running: int = 0
-    finished: int = 0
-    last_turn: int = 0
-    is_reserved: bool = False  # for a request that runs alone
-    answered_last: bool = False
-
-    @property
-    def is_out(self) -> bool:
-        return self.retry_after is not None
-
-    @property
-    def has_room(self) -> bool:
-        return self.running < self.lanes and not self.is_reserved
-
-
-@dataclass(eq=False)
-class _Entry(Generic[T]):
-    task: T
-    alone_on: _Member | None = None  # where it failed beside others, and is to be tried alone
-
-
-class DevicePool(Generic[T]):
-    """Starts the models in the background, and closes them at its own end."""
-
-    def __init__(self, models: Sequence[Model], reporter: Reporter) -> None:
-        self._reporter = reporter
-        self._members = [_Member(model) for model in models]
-        self._changed = threading.Condition()
-        self._queue: deque[_Entry[T]] = deque()
-        self._homes: dict[Hashable, _Member] = {}  # the least recently used first
+class DevicePool:
+    def __init__(self, replicas: Sequence[Replica]) -> None:
+        self.replicas = list(replicas)
+        self._lock = threading.RLock()
+        self._queue: list[Ticket] = []
+        self._out: dict[Replica, Exception] = {}  # those that are left out, and why
+        self._starting: set[Replica] = set()
+        self._reserved: dict[Replica, Ticket] = {}  # for a request that runs alone
         self._turns = itertools.count(1)
-        self._is_closed = False
-        self._start_error: Exception | None = None  # set once every device has failed to start
-        # Daemons, since one may be deep in a deployment when all is done.
-        self._keepers = [
-            threading.Thread(target=self._keep, args=[member], daemon=True)
-            for member in self._members
-        ]
-        for keeper in self._keepers:
-            keeper.start()
+        self._last_turn: defaultdict[Replica, int] = defaultdict(int)
 
-    def __enter__(self) -> Self:
-        return self
+    def add_starting(self, replica: Replica) -> None:
+        """It starts in the background, and gets no request until `take_in` or `leave_out`."""
+        with self._lock:
+            self._starting.add(replica)
+            if replica not in self.replicas:
+                self.replicas = [*self.replicas, replica]
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def take_in(self, replica: Replica) -> bool:
+        """Whether it was left out."""
+        with self._lock:
+            was_out = self._out.pop(replica, None) is not None
+            self._starting.discard(replica)
+            self._dispatch()
+            return was_out
 
-    def close(self) -> None:
-        """Tasks that wait are dropped, and answers that are under way are cancelled."""
-        with self._changed:
-            self._is_closed = True
-            self._queue.clear()
-            self._changed.notify_all()
-        for keeper in self._keepers:
-            keeper.join(0.5)
+    def leave_out(self, replica: Replica, error: Exception) -> bool:
+        """Whether it was in use. While all are out, each request tries one of them."""
+        with self._lock:
+            was_in = replica not in self._out
+            self._out[replica] = error
+            self._starting.discard(replica)
+            self._dispatch()
+            return was_in
 
-    def wait_until_started(self) -> None:
-        """Until each device has started or failed. Raises if all have failed."""
-        with self._changed:
-            self._changed.wait_for(lambda: all(m.lanes or m.is_out for m in self._members))
-            if self._start_error:
-                raise self._start_error
+    def failure_of(self, replica: Replica) -> Exception | None:
+        """Why it is left out, if it is."""
+        return self._out.get(replica)
+
+    def has_others(self, replica: Replica) -> bool:
+        return any(each is not replica and each not in self._out for each in self.replicas)
+
+    @property
+    def load(self) -> int:
+        """The requests that run or wait."""
+        with self._lock:
+            return len(self._queue) + sum(each.running for each in self.replicas)
 
     @property
     def lanes(self) -> int:
-        """How many tasks can run at once."""
-        with self._changed:
-            return sum(member.lanes for member in self._usable())
+        """How many requests can run at once. While one finds no room, it is those that do run."""
+        with self._lock:
+            usable = self._usable()
+            if any(each.tokens and not self._home(each, usable) for each in self._queue):
+                return max(sum(each.running for each in usable), 1)
+            return sum(each.lanes for each in usable)
 
     def status(self) -> list[DeviceStatus]:
-        with self._changed:
+        with self._lock:
+            down = self._out.keys() | self._starting
             return [
-                DeviceStatus(m.model, m.lanes > 0 and not m.is_out, m.running, m.finished)
-                for m in self._members
+                DeviceStatus(each.device, each not in down, each.running, each.finished)
+                for each in self.replicas
             ]
 
-    def submit(self, task: T) -> None:
-        with self._changed:
-            self._queue.append(_Entry(task))
+    def enter(self, ticket: Ticket) -> None:
+        with self._lock:
+            if ticket not in self._queue:
+                insort(self._queue, ticket, key=lambda each: each.arrival)
             self._dispatch()
 
-    def withdraw(self, task: T) -> bool:
-        """Whether it was waiting. Then it is neither run nor finished."""
-        with self._changed:
-            if entry := next((each for each in self._queue if each.task is task), None):
-                self._queue.remove(entry)
-                self._dispatch()
-            return entry is not None
+    def withdraw(self, ticket: Ticket) -> bool:
+        """Take it out of the queue, provided that it has not been admitted."""
+        with self._lock:
+            is_waiting, ticket.on_admitted = ticket.on_admitted is not None, None
+            if is_waiting:
+                self.leave(ticket)
+            return is_waiting
 
-    def claim_next(self, model: Model) -> T | None:
-        """For a device with one lane, its next task, whose pictures can then travel early."""
-        with self._changed:
-            (member,) = (each for each in self._members if each.model is model)
-            if member.lanes > 1:
-                return None
-            for entry in self._queue:
-                home = self._home(entry, self._usable())
-                if home is member or (home is None and self._is_fair(entry, member)):
-                    self._remember(entry.task.affinity.key, member)
-                    return entry.task
-            return None
+    def leave(self, ticket: Ticket) -> None:
+        """Give up its place in the queue, or its lane."""
+        with self._lock:
+            if ticket in self._queue:
+                self._queue.remove(ticket)
+            if lease := ticket.lease:
+                lease.runner.capacity.give_back(lease.lane)
+                if self._reserved.get(lease.replica) is ticket:
+                    del self._reserved[lease.replica]
+            elif ticket.replica and ticket.has_turn.is_set():
+                self._starting.discard(ticket.replica)
+            ticket.tokens, ticket.tiles, ticket.lease = 0, (), None
+            ticket.has_turn.clear()
+            self._dispatch()
 
-    def _usable(self) -> list[_Member]:
-        """When all are left out, each request tries one, so that none waits for ever."""
-        present = [member for member in self._members if not member.is_out]
-        return [member for member in present or self._members if member.lanes]
+    def lend(self, ticket: Ticket, cancelled: Callable[[], bool]) -> Lease | None:
+        """Wait for a lane; None if that is cancelled. Call `leave` afterwards, whatever happens.
+
+        A request whose turn comes on a device with no runner starts one.
+        """
+        self.enter(ticket)
+        while not cancelled():
+            if not ticket.has_turn.wait(_POLL):
+                with self._lock:  # a runner gains lanes unannounced when it falls back to the CPU
+                    if self._queue[:1] == [ticket]:
+                        self._dispatch()
+            elif ticket.lease:
+                return ticket.lease
+            else:
+                assert ticket.replica
+                ticket.replica.start()
+                with self._lock:
+                    ticket.has_turn.clear()
+                    self._starting.discard(ticket.replica)
+                    self._dispatch()
+        return None
+
+    def _usable(self) -> list[Replica]:
+        return [each for each in self.replicas if each not in self._out] or self.replicas
 
     def _dispatch(self) -> None:
-        while self._start_error and self._queue:
-            self._queue.popleft().task.finish(self._start_error)
         usable = self._usable()
-        free = [member for member in usable if member.has_room and not self._is_closed]
-        for entry in list(self._queue) if free else ():
-            home = self._home(entry, usable)
-            able = [member for member in free if self._can_take(member, entry, home)]
-            if able:
-                self._begin(entry, min(able, key=lambda each: (each.running, each.last_turn)))
-            # Later tasks must not keep busy the device that this one waits for.
-            free = [member for member in free if member.has_room and (able or member is not home)]
+        free = [each for each in usable if self._may_have_room(each)]
+        for ticket in [each for each in self._queue if each.tokens and not each.has_turn.is_set()]:
             if not free:
-                return
+                break
+            home = self._home(ticket, usable)
+            offers = [each for each in free if self._suits(each, ticket, home)]
+            offers.sort(key=lambda each: (each.running, self._last_turn[each]))
+            if any(self._give_turn(ticket, each) for each in offers):
+                free = [each for each in free if self._may_have_room(each)]
+            else:  # later requests must not keep busy a device that this one waits for
+                free = [each for each in free if each is not home and each not in offers]
+        self._admit(usable)
 
-    def _home(self, entry: _Entry[T], usable: Sequence[_Member]) -> _Member | None:
-        homes = [entry.alone_on, *map(self._homes.get, entry.task.affinity.follows)]
-        return next((home for home in homes if home in usable), None)
+    def _may_have_room(self, replica: Replica) -> bool:
+        is_taken = replica in self._starting or replica in self._reserved
+        return not is_taken and replica.running < replica.lanes
 
-    def _can_take(self, member: _Member, entry: _Entry[T], home: _Member | None) -> bool:
+    def _suits(self, replica: Replica, ticket: Ticket, home: Replica | None) -> bool:
         if home is None:
-            return self._is_fair(entry, member)
-        return member is home and not (entry.alone_on is member and member.running)
+            return self._is_fair(replica, ticket)
+        return replica is home and not (ticket.alone_on is replica and replica.running)
 
-    def _is_fair(self, entry: _Entry[T], member: _Member) -> bool:
+    def _is_fair(self, replica: Replica, ticket: Ticket) -> bool:
         """A device takes on more only if each other is left as many, so that all end together."""
-        others = sum(not each.is_out for each in self._members if each is not member)
-        return entry.task.behind >= member.running * others
+        return ticket.remaining >= replica.running * (len(self._usable()) - 1)
 
-    def _remember(self, key: Hashable, member: _Member) -> None:
-        if key is not None:
-            self._homes.pop(key, None)
-            self._homes[key] = member
-        if len(self._homes) > _REMEMBERED_KEYS:
-            del self._homes[next(iter(self._homes))]
-
-    def _begin(self, entry: _Entry[T], member: _Member) -> None:
-        self._queue.remove(entry)
-        self._remember(entry.task.affinity.key, member)
-        member.running += 1
-        member.last_turn = next(self._turns)
-        member.is_reserved = entry.alone_on is member
-        member.threads.submit(self._run, entry, member)
-
-    def _run(self, entry: _Entry[T], member: _Member) -> None:
-        try:
-            self._attempt(entry, member)
-        except Exception as error:
-            self._end(entry, member, error)
+    def _give_turn(self, ticket: Ticket, replica: Replica) -> bool:
+        """False if the device has no room for it."""
+        if (runner := replica.runner) is None:
+            self._starting.add(replica)
+        elif lane := runner.capacity.take(min(ticket.tokens, runner.hello.context)):
+            self._queue.remove(ticket)
+            self._set_home(ticket, replica)
+            ticket.lease = Lease(replica, runner, lane, self._claim_next(replica))
+            if ticket.alone_on is replica:
+                self._reserved[replica] = ticket
         else:
-            self._end(entry, member, None)
-
-    def _attempt(self, entry: _Entry[T], member: _Member) -> None:
-        """The device is to blame if it fails at its first request, or at two in a row."""
-        try:
-            entry.task.run(member.model)
-        except RunnerError as error:
-            if not (_ran_alone(entry, member) and member.answered_last):
-                raise
-            member.answered_last = False
-            member.model.start()  # a runner that no longer starts is not the request's fault
-            raise RequestError(str(error)) from error
-        member.answered_last = True
-
-    def _end(self, entry: _Entry[T], member: _Member, error: Exception | None) -> None:
-        with self._changed:
-            member.running -= 1
-            member.is_reserved = False
-            if error is None and all(each.is_out for each in self._members):
-                self._take_in(member)
-            if error and self._goes_on(entry, member, error) and entry.task.can_repeat():
-                self._queue.appendleft(entry)
-            else:
-                member.finished += error is None
-                entry.task.finish(error)
-            self._dispatch()
-
-    def _goes_on(self, entry: _Entry[T], member: _Member, error: Exception) -> bool:
-        """Deals with a failure, and says whether another attempt might succeed."""
-        if isinstance(error, InputError | RequestError) or not isinstance(error, VlmhostError):
             return False
-        if isinstance(error, RunnerError) and not _ran_alone(entry, member):
-            entry.alone_on = member  # another request may have brought the runner down
-            return True
-        return self._leave_out(member, error)
+        self._last_turn[replica] = next(self._turns)
+        ticket.replica = replica
+        ticket.has_turn.set()
+        return True
 
-    def _leave_out(self, member: _Member, error: Exception) -> bool:
-        """Whether any other device is left."""
-        has_others = any(not each.is_out for each in self._members if each is not member)
-        if has_others and not (member.is_out or self._is_closed):
-            self._reporter.warn(f"The others take over from {member.model.device.name}. {error}")
-        member.retry_after = _RETRY_LOST if isinstance(error, DeviceLostError) else _RETRY_FAULTY
-        if all(each.is_out and not each.lanes for each in self._members):
-            self._start_error = error
-        self._changed.notify_all()
-        return has_others
+    def _claim_next(self, replica: Replica) -> Sequence[Tile]:
+        """For a device with one lane, the tiles of the request that is sure to come next."""
+        usable = self._usable()
+        for ticket in self._queue if replica.lanes == 1 else ():
+            home = replica if usable == [replica] else self._home(ticket, usable)
+            follows_itself = ticket.affinity.key in ticket.affinity.follows
+            if not home and follows_itself and self._is_fair(replica, ticket):
+                home = replica
+            if ticket.tokens and home is replica:
+                self._set_home(ticket, replica)
+                return ticket.tiles
+        return ()
 
-    def _take_in(self, member: _Member) -> None:
-        if member.is_out and len(self._members) > 1 and not self._is_closed:
-            self._reporter.warn(f"{member.model.device.name} is back.")
-        member.retry_after = self._start_error = None
+    def _admit(self, usable: Sequence[Replica]) -> None:
+        """Let the next few requests for each device be prepared. The rest take little memory."""
+        ahead: defaultdict[Replica | None, set[Hashable]] = defaultdict(set)
+        for ticket in self._queue:
+            home = self._home(ticket, usable)
+            key = ticket if ticket.affinity.key is None else ticket.affinity.key
+            if admit := ticket.on_admitted:
+                if key not in ahead[home] and len(ahead[home]) > (1 if home else len(usable)):
+                    continue
+                ticket.on_admitted = None
+                admit()
+            ahead[home].add(key)
 
-    def _keep(self, member: _Member) -> None:
-        """A device's own thread: it starts the runner, and again after each drop-out."""
-        with member.threads, member.model:  # closing the model ends the threads' answers
-            self._start(member)
-            while self._awaits_retry(member):
-                if member.model.device.is_ready():  # which reconnects a wireless one
-                    self._start(member)
+    def _home(self, ticket: Ticket, usable: Sequence[Replica]) -> Replica | None:
+        """The one device that it waits for, if it has to be one."""
+        known = map(self._homes.get, ticket.affinity.follows) if len(self.replicas) > 1 else ()
+        return next((each for each in (ticket.alone_on, *known) if each in usable), None)
 
-    def _start(self, member: _Member) -> None:
-        try:
-            lanes = member.model.start().lanes
-        except Exception as error:
-            with self._changed:
-                self._leave_out(member, error)
-                self._dispatch()
-            return
-        with self._changed:
-            member.lanes = lanes
-            self._take_in(member)
-            self._changed.notify_all()
-            self._dispatch()
+    def _set_home(self, ticket: Ticket, replica: Replica) -> None:
+        if ticket.affinity.key is not None:
+            self._homes[ticket.affinity.key] = replica
 
-    def _awaits_retry(self, member: _Member) -> bool:
-        """Waits until the device has been out for a while. False once the pool is closed."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._is_closed or member.is_out)
-            return not self._changed.wait_for(lambda: self._is_closed, member.retry_after)
+    @cached_property
+    def _homes(self) -> MutableMapping[Hashable, Replica]:
+        from cachetools import LRUCache  # a single question does not wait for its import
 
-
-def _ran_alone(entry: _Entry[T], member: _Member) -> bool:
-    return member.lanes == 1 or entry.alone_on is member
+        return LRUCache(_REMEMBERED_KEYS)

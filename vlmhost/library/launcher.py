@@ -1,5 +1,6 @@
 """From settings to a running runner: the device, the model file, the build, and the deployment."""
 
+import dataclasses
 import os
 import shlex
 import time
@@ -19,6 +20,7 @@ from vlmhost.device import Device, MemoryLimited, choose, local_memory
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models import sizes, store
 from vlmhost.models.overrides import overridden
+from vlmhost.models.presets import precision_of
 from vlmhost.runner import startup
 from vlmhost.runner.client import MismatchError, Runner
 
@@ -45,6 +47,7 @@ class Launcher:
         self._model = self._find_model()
         self._runner = self._plan_runner()
         self.info = self._describe_model()
+        self.precision = settings.precision or precision_of(self.info)
         self._accelerator = self._plan_accelerator()
         self.context = (
             min(defaults.CONTEXT, self.info.max_context)
@@ -81,21 +84,20 @@ class Launcher:
         """Only once, so that a warning is not repeated at each restart of the runner."""
         if self._memory_checked or not isinstance(self.device, MemoryLimited):
             return
-        self.device.check_memory(self._footprint(), refuse=refuse)
+        self.device.check_memory(self._footprint, refuse=refuse)
         self._memory_checked = True
 
     def has_room(self, lengths: Sequence[int]) -> bool:
         """Whether the device can hold sequences of these lengths beside one of a full context."""
-        need, memory = self._memory
-        return need.total + sum(map(need.further_sequence, lengths)) <= memory
+        need = self._footprint
+        return need.total + sum(map(need.further_sequence, lengths)) <= self._memory_budget
 
     @cached_property
-    def _memory(self) -> tuple[sizes.Footprint, int]:
-        """Not looked at before two requests overlap."""
+    def _memory_budget(self) -> int:
         device = self.device
-        easy = device.memory_budget() if isinstance(device, MemoryLimited) else local_memory()
-        return self._footprint(), easy
+        return device.memory_budget() if isinstance(device, MemoryLimited) else local_memory()
 
+    @cached_property
     def _footprint(self) -> sizes.Footprint:
         if isinstance(self._model, ModelInfo):
             assert isinstance(self.device, MemoryLimited)
@@ -103,7 +105,7 @@ class Launcher:
         else:  # an estimate lets us refuse before the download
             estimate = None if self._model.path.exists() else sizes.expected_file_size(self.info)
             size = estimate or self._model.file().stat().st_size
-        return sizes.footprint(self.info, size, self.context, self._settings.precision)
+        return sizes.footprint(self.info, size, self.context, self.precision)
 
     def start(self) -> tuple[Runner, float]:
         """A runner that is ready, and the milliseconds that it took to load."""
@@ -129,7 +131,7 @@ class Launcher:
             "backend": "accelerator"
             if settings.backend in defaults.ACCELERATORS
             else settings.backend,
-            "precision": settings.precision,
+            "precision": self.precision,
             "context": self.context,
             "threads": settings.threads,
             "gpu": None if settings.backend == "openvino" else settings.gpu,
@@ -155,9 +157,8 @@ class Launcher:
 
     def _plan_accelerator(self) -> "AcceleratorPlan | None":
         """Most users have neither extra, and are spared the imports."""
-        settings = self._settings
-        # A runner of the user's own may be older than accelerators.
-        may_be_tested = settings.backend == "auto" and not settings.runner and find_spec("onnx")
+        settings = dataclasses.replace(self._settings, precision=self.precision)
+        may_be_tested = settings.backend == "auto" and find_spec("onnx")
         if not (may_be_tested or settings.backend in defaults.ACCELERATORS):
             return None
         from vlmhost.accelerators.plan import AcceleratorPlan
@@ -177,7 +178,7 @@ class Launcher:
 
     def _plan_runner(self) -> Plan | Path:
         if self._settings.runner is not None:
-            return Path(self._settings.runner)
+            return Path(self._settings.runner).absolute()
         target, name = self.device.target(), self.device.name
         return Plan(target, self._reporter, device=name, backend=self._settings.backend)
 

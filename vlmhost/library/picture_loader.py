@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from vlmhost.base import defaults
 from vlmhost.base.progress import Reporter
 from vlmhost.device import Device
 from vlmhost.inputs.attachment import Attachment, Source
@@ -36,7 +37,7 @@ class PictureLoader:
         self._videos = VideoLoader(info, window, reporter)
 
     def attach(
-        self, source: Source | Clip, *, split: bool = False, whole: bool = False
+        self, source: Source | Clip, *, split: bool = False, pointing: bool = False
     ) -> Attachment:
         """Decode and tile a picture ahead of its question. Any thread may call this."""
         if isinstance(source, Attachment):
@@ -46,7 +47,9 @@ class PictureLoader:
             return self._attach_video(source, self._window.room_beside(""))
         began = time.perf_counter()
         picture = as_picture(self.fetched(source))
-        tiling = self._tiler.tile(picture, split, whole=whole)
+        tiler = self._pointing_tiler(split) if pointing else self._tiler
+        # Cut into parts, a long picture would get a box in one, and we could not tell which.
+        tiling = tiler.tile(picture, split, whole=pointing)
         return Attachment(picture, split, tiling, (time.perf_counter() - began) * 1000)
 
     def pages(self, source: Source, chosen: PageRanges = ALL_PAGES) -> Sequence[Source]:
@@ -110,6 +113,18 @@ class PictureLoader:
         from vlmhost.adb import pictures
 
         return pictures.file(self.link, source.removeprefix(ON_DEVICE))
+
+    def _pointing_tiler(self, split: bool) -> Tiler:
+        """Boxes need more tokens than questions do. --image-tokens overrides that."""
+        settings = self._info.preprocessing
+        if settings.image_tokens or not settings.area_limits:
+            return self._tiler
+        fewest, most = defaults.POINTING_TOKENS
+        most = min(most * (2 if split else 1), self._window.room_beside(""))
+        area = min(most * settings.token_edge**2, settings.area_limits[1])
+        limits = (min(fewest * settings.token_edge**2, area // 2), area)
+        settings = dataclasses.replace(settings, area_limits=limits, image_tokens=most)
+        return Tiler(self._info.with_preprocessing(settings), self._window.size, self._reporter)
 
     def _attach_video(self, source: Video | Clip | Attachment, room: int) -> Attachment:
         reached = self.reachable(source) if isinstance(source, Video) else source

@@ -13,15 +13,15 @@ from vlmhost.base.options import takes_options_of
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.parse import ChoicesSource, Constraint, SchemaSource, parse_constraint
-from vlmhost.device import Device
 from vlmhost.inputs import text
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges, PagesSource
 from vlmhost.inputs.pictures import Picture, PictureSource
-from vlmhost.library.answer import Answer, Record
+from vlmhost.library.answer import Answer
 from vlmhost.library.model import Model
 from vlmhost.library.pointing import find
 from vlmhost.library.pointing.location import Location
+from vlmhost.library.request import Request
 from vlmhost.prompt.messages import Message
 from vlmhost.runner.client import Runner
 
@@ -42,6 +42,28 @@ class Turn:
         return Message.of("user", self.question, tilings, self.offsets)
 
 
+@dataclass(frozen=True)
+class _Asked:
+    answer: Answer
+    history: Sequence[Turn]
+    turn: Turn | None  # as it was put to the model; None if it is outside the conversation
+
+    def turns(self) -> list[Turn] | None:
+        """With its answer, which has ended. None if that failed, or was cancelled with no text."""
+        answer, turn = self.answer, self.turn
+        if not (turn and answer._has_ended):
+            return None
+        if answer.finish_reason == "cancelled" and not answer.text:
+            return None
+        answered = dataclasses.replace(
+            turn,
+            answer=turn.answer + answer.text,
+            answer_ids=(*turn.answer_ids, *answer.token_ids),
+            is_complete=answer.finish_reason == "stop",
+        )
+        return [*self.history[answer.dropped_turns :], answered]
+
+
 class Session:
     """A conversation with a model. The arguments are the command-line options of the same names.
 
@@ -56,25 +78,23 @@ class Session:
         *,
         system: str | None = None,
         reporter: Reporter | None = None,
-        place: Device | None = None,
         **options: Any,
     ) -> None:
         self.system = text.system_prompt(system)
-        self.turns: list[Turn] = []
-        self.forgotten = 0  # how many turns have had to leave a full context
         if not isinstance(model, Model):
-            model = Model(ModelSettings(model, **options), reporter, place)
-        elif options or reporter or place:
+            model = Model(ModelSettings(model, **options), reporter)
+        elif options or reporter:
             raise TypeError("A Model has its settings already.")
         self.model = model
-        self._answer: Answer | None = None  # the latest
+        self._turns: list[Turn] = []
+        self._latest: _Asked | None = None  # until its answer has joined the turns
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, failure: object = None, *_: object) -> None:
-        if failure:  # Ctrl-C must not wait for an answer that nobody will read
-            self._answer = None
+        if failure and self._latest:  # Ctrl-C must not wait for an answer that nobody will read
+            self._latest.answer.cancel()
         self.close()
 
     @takes_options_of(Generation)
@@ -124,21 +144,12 @@ class Session:
         self, thing: str, image: PictureSource | None = None, *, split: bool = False
     ) -> Location:
         """Where `thing` is in the picture, or else on the screen. This is no part of the turns."""
-        find.check(self.model.info, thing)
         self._settle()
-        if image is None:
-            self.model.pictures.link.probe()
-            self.start()  # a first start takes minutes, by when a screenshot would be stale
-            image = self.screen()
-        return find.find(self.model, thing, image, split=split)
+        return find.locate(self.model, thing, image, split=split)
 
     def tap(self, location: Location) -> None:
         """Tap what was located on the screen, provided that the screen still shows it."""
-        from vlmhost.adb import touch
-
-        if not (location.box and location.centre):
-            raise InputError("Nothing was found, so there is nothing to tap.")
-        touch.tap(self.model.pictures.link, location.image, location.box, location.centre)
+        find.tap(self.model, location)
 
     def undo(self) -> Turn | None:
         """Take back the last turn, and return it."""
@@ -147,7 +158,6 @@ class Session:
 
     def clear(self) -> None:
         """Forget every turn. The system prompt stays."""
-        self._settle()
         self.turns = []
 
     def start(self) -> Runner:
@@ -157,12 +167,23 @@ class Session:
     def close(self) -> None:
         """End the runner. The conversation stays, and another question starts a new one."""
         try:
-            if self._answer is not None:
-                self._answer._finish_if_unread()
+            if self._latest:
+                self._latest.answer._finish_if_unread()
         finally:
             self.model.close()
 
     # What follows is for the commands, and no part of the public API.
+
+    @property
+    def turns(self) -> list[Turn]:
+        if self._latest and (turns := self._latest.turns()):
+            self._turns, self._latest = turns, None
+        return self._turns
+
+    @turns.setter
+    def turns(self, turns: list[Turn]) -> None:
+        self._settle()
+        self._turns = turns
 
     def send(
         self,
@@ -184,8 +205,7 @@ class Session:
             raise InputError("--raw takes text alone. Leave out the pictures and --system.")
         self._settle()
         if raw:
-            self._answer = self.model.continue_text(question, generation, constraint)
-            return self._answer
+            return self._begin(Request(question, generation, constraint), [], None)
 
         documents = [self.model.pictures.pages(picture, pages) for picture in pictures]
         offsets = tuple(at for at, each in zip(offsets, documents, strict=False) for _ in each)
@@ -223,10 +243,10 @@ class Session:
 
     def _settle(self) -> None:
         """End the latest answer, so that what it has said joins the turns."""
-        if self._answer is not None:
-            self._answer._finish_if_unread()
-            self._answer._cancel_and_wait()  # another thread may have asked for it
-        self.model.cancel()
+        if latest := self._latest:
+            latest.answer._finish_if_unread()
+            latest.answer._cancel_and_wait()
+            self._turns, self._latest = self.turns, None
 
     def _complete(
         self,
@@ -237,30 +257,24 @@ class Session:
         preprocess_ms: float = 0.0,
     ) -> Answer:
         """Answer `turn`, after whatever answer it has so far."""
-
-        def remember(record: Record, dropped_turns: int) -> None:
-            asked = self.model.wordings(turn.question, constraint)
-            answered = Turn(
-                asked[-1].text if asked else turn.question,
-                turn.attachments,
-                turn.answer + record.text,
-                (*turn.answer_ids, *record.token_ids),
-                is_complete=record.finish_reason == "stop",
-                offsets=asked[-1].moved(turn.offsets) if asked else turn.offsets,
-            )
-            self.forgotten += dropped_turns
-            self.turns = [*history[dropped_turns:], answered]
-
-        self._answer = self.model.complete(
+        request = Request(
             self.messages(history, turn),
             generation,
             constraint,
-            drop_old_turns=True,
+            prefill_ids=turn.answer_ids,
+            may_drop_turns=True,
             preprocess_ms=preprocess_ms,
-            begun=turn.answer_ids,
-            on_answer=remember,
         )
-        return self._answer
+        for wording in self.model.planner.wordings(turn.question, constraint)[-1:]:
+            moved = wording.moved(turn.offsets)
+            turn = dataclasses.replace(turn, question=wording.text, offsets=moved)
+        return self._begin(request, history, turn)
+
+    def _begin(self, request: Request, history: Sequence[Turn], turn: Turn | None) -> Answer:
+        answer = self.model.complete(request)
+        self.model.load()
+        self._latest = _Asked(answer, history, turn)
+        return answer
 
 
 def _taken_apart(

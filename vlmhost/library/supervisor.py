@@ -1,139 +1,159 @@
-"""Keeps a runner going for the requests of any number of threads, and replaces one that fails."""
+"""Runs a request on a lane of the pool. This is the one place where a request is sent again."""
 
-import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
-from vlmhost.base.errors import DeviceLostError, RunnerError, VlmhostError
-from vlmhost.library.answer import Loaded, Shared
-from vlmhost.library.completion import Completion, IsCancelled, Reply
-from vlmhost.library.launcher import Launcher
-from vlmhost.runner.client import Runner
+from vlmhost.base.errors import DeviceLostError, InputError, RunnerError, VlmhostError
+from vlmhost.base.progress import Reporter
+from vlmhost.library.completion import IsCancelled, Reply
+from vlmhost.library.device_pool import DevicePool
+from vlmhost.library.planner import AnswerPlan
+from vlmhost.library.replica import Replica
+from vlmhost.library.ticket import Lease, Ticket
 
+_ATTEMPTS = 3  # on one device; the last has the runner to itself
 _DEVICE_POLL = 0.5  # seconds
 
 
-@dataclass(frozen=True)
-class Retry:
-    """What to do when the runner or the link fails during a request. By default, give up."""
+class RequestError(RunnerError):
+    """The runner fails on this request, and is not known to fail on others."""
 
-    attempts: int = 1
-    mid_answer: bool = True  # whether to go on with an answer that has begun
-    device_wait: float | None = None  # seconds for a lost device to return; None gives it up
-    on_failure: Callable[[VlmhostError], None] = lambda error: None  # before each further attempt
+
+@dataclass(frozen=True)
+class Started:
+    """The request has a lane. This comes again if it has to move to another runner."""
+
+    device: str
+    backend: dict[str, str]
+    load_ms: float
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Other requests were under way beside this one."""
+
+    concurrency: float  # their mean number, with this one
+
+
+@dataclass
+class _Attempt:
+    number: int = 1
+    lease: Lease | None = None  # None while it waits, or starts a runner
+    has_reply: bool = False
 
 
 class Supervisor:
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
-        self._lock = threading.RLock()
-        self._runner: Runner | None = None
-        self._load_ms = 0.0  # not yet reported by any answer
-        self._load = _Load()
+    def __init__(self, pool: DevicePool, reporter: Reporter) -> None:
+        self.device_wait = 0.0  # seconds for the last device to return, when it is lost
+        self._pool = pool
+        self._reporter = reporter
+        self._reported: VlmhostError | None = None  # all requests of a runner get the same error
 
     @property
-    def backend(self) -> dict[str, str]:
-        return runner.backend if (runner := self._runner) else {}
-
-    @property
-    def is_started(self) -> bool:
-        return self._runner is not None
-
-    def start(self) -> Runner:
-        with self._lock:
-            if self._runner is not None and self._runner.has_failed:
-                self.stop()
-            if self._runner is None:
-                self._runner, self._load_ms = self._launcher.start()
-            return self._runner
-
-    def stop(self) -> None:
-        with self._lock:
-            runner, self._runner = self._runner, None
-            if runner is not None:
-                runner.close()
+    def first_device(self) -> str:
+        return self._pool.replicas[0].device.name
 
     def run(
-        self, completion: Completion, tokens: int, retry: Retry, cancelled: IsCancelled
-    ) -> Generator[Loaded | Shared | Reply, None, None]:
-        """The one place where a request is sent again. Its sequence has at most `tokens`."""
-        for attempts_left in reversed(range(retry.attempts)):
-            if cancelled():
-                return
+        self, plan: AnswerPlan, ticket: Ticket, cancelled: IsCancelled
+    ) -> Generator[Started | Shared | Reply, None, None]:
+        """After a failure the answer goes on from its last token, on any device."""
+        attempt = _Attempt()
+        while not cancelled():
             try:
-                yield from self._attempt(completion, tokens, cancelled)
+                yield from self._attempt(attempt, plan, ticket, cancelled)
                 return
-            except (DeviceLostError, RunnerError) as error:
-                if cancelled():
-                    return
-                if not attempts_left or (completion.has_begun and not retry.mid_answer):
-                    raise
-                self._recover(error, retry, cancelled)
+            except (InputError, RequestError):
+                raise
+            except VlmhostError as error:
+                if not cancelled():
+                    attempt = self._recover(error, attempt, ticket, cancelled)
+            finally:
+                self._pool.leave(ticket)
+
+    def leave_out(self, replica: Replica, error: Exception) -> bool:
+        """Whether any other device is left."""
+        has_others = self._pool.has_others(replica)
+        if self._pool.leave_out(replica, error) and has_others:
+            self._reporter.warn(f"The others take over from {replica.device.name}. {error}")
+        return has_others
+
+    def take_in(self, replica: Replica) -> None:
+        if self._pool.take_in(replica) and len(self._pool.replicas) > 1:
+            self._reporter.warn(f"{replica.device.name} is back.")
 
     def _attempt(
-        self, completion: Completion, tokens: int, cancelled: IsCancelled
-    ) -> Iterator[Loaded | Shared | Reply]:
-        with self._in_use() as (runner, load_ms):
-            began, before = self._load.totals()
-            yield Loaded(runner.backend, load_ms)
-            with runner.lane(tokens, cancelled) as lane:
-                if lane is not None:
-                    yield from completion.run(lane, cancelled)
-            ended, after = self._load.totals()
-        if ended > began and (mean := round((after - before) / (ended - began), 2)) > 1:
-            yield Shared(mean)
-
-    @contextmanager
-    def _in_use(self) -> Iterator[tuple[Runner, float]]:
-        """A request that breaks off ends the runner, unless that is well and others need it."""
-        with self._lock:
-            runner = self.start()
-            load_ms, self._load_ms = self._load_ms, 0.0
-            self._load.add(1)
+        self, attempt: _Attempt, plan: AnswerPlan, ticket: Ticket, cancelled: IsCancelled
+    ) -> Iterator[Started | Shared | Reply]:
+        ticket.tokens, ticket.tiles = plan.tokens, plan.prompt.tiles
+        attempt.lease = lease = self._pool.lend(ticket, cancelled)
+        if lease is None:
+            return
+        replica, runner = lease.replica, lease.runner
+        entered = replica.concurrency.enter()
         try:
-            yield runner, load_ms
-        except BaseException:
-            with self._lock:
-                if runner is self._runner and (runner.has_failed or self._load.requests == 1):
-                    self.stop()
+            yield Started(replica.device.name, runner.backend, replica.take_load_ms())
+            for reply in plan.completion.run(lease.lane, cancelled, lease.upcoming):
+                attempt.has_reply = True
+                yield reply
+        except BaseException as error:
+            lease.lane.abandon()
+            if isinstance(error, RunnerError) and not runner.has_failed:  # it refused this one
+                raise RequestError(str(error)) from error
+            # A request that breaks off ends the runner, unless that is well and others need it.
+            if runner.has_failed or self._pool.load == 1:
+                replica.stop(only=runner)
             raise
         finally:
-            self._load.add(-1)
+            concurrency = round(replica.concurrency.leave(entered), 2)
+        replica.finished += 1
+        replica.finished_last = True
+        if self._pool.failure_of(replica) and not self._pool.has_others(replica):
+            self.take_in(replica)
+        if concurrency > 1:
+            yield Shared(concurrency)
 
-    def _recover(self, error: VlmhostError, retry: Retry, cancelled: IsCancelled) -> None:
-        """Return when another attempt can be made or is no longer wanted, or raise `error`."""
-        retry.on_failure(error)
-        if not isinstance(error, DeviceLostError):
-            return
-        if retry.device_wait is None:
-            raise error
-        deadline = time.monotonic() + retry.device_wait
-        while not (cancelled() or self._launcher.device.is_ready()):
+    def _recover(
+        self, error: VlmhostError, attempt: _Attempt, ticket: Ticket, cancelled: IsCancelled
+    ) -> _Attempt:
+        """The next attempt, or else the request's failure."""
+        replica = ticket.replica
+        assert replica
+        has_attempts = attempt.number < _ATTEMPTS
+        # Then the runner died, or the link broke, while nothing was asked of it.
+        was_idle = attempt.number == 1 and not attempt.has_reply and replica.finished > 0
+
+        if attempt.lease and isinstance(error, RunnerError):
+            if has_attempts:
+                if not was_idle:
+                    self._report(error, "Starting the runner again.")
+                ticket.alone_on = replica if attempt.number + 1 == _ATTEMPTS else None
+                return _Attempt(attempt.number + 1)
+            if replica.finished_last:  # a device is blamed for its first request, or two in a row
+                replica.finished_last = False
+                raise RequestError(str(error)) from error
+
+        ticket.alone_on = None
+        if self.leave_out(replica, error):
+            return _Attempt()
+        self._pool.leave(ticket)
+        may_return = isinstance(error, DeviceLostError) and (was_idle or self.device_wait)
+        if has_attempts and may_return and self._returns(replica, error, cancelled):
+            return _Attempt(attempt.number + 1)
+        raise error
+
+    def _returns(self, replica: Replica, error: VlmhostError, cancelled: IsCancelled) -> bool:
+        """Wait for a lost device. Asking after a wireless one connects it again."""
+        if self.device_wait:
+            self._report(error, f"Waiting for {replica.device.name}. Ctrl-C gives up.")
+        deadline = time.monotonic() + self.device_wait
+        while not (cancelled() or replica.device.is_ready()):
             if time.monotonic() >= deadline:
-                raise error
+                return False
             time.sleep(_DEVICE_POLL)
+        return True
 
-
-class _Load:
-    """The number of requests under way, and its integral over time."""
-
-    def __init__(self) -> None:
-        self.requests = 0
-        self._lock = threading.RLock()
-        self._time = time.perf_counter()
-        self._integral = 0.0
-
-    def add(self, requests: int) -> None:
-        with self._lock:
-            self.totals()
-            self.requests += requests
-
-    def totals(self) -> tuple[float, float]:
-        """The time, and the integral so far."""
-        with self._lock:
-            now = time.perf_counter()
-            self._integral += self.requests * (now - self._time)
-            self._time = now
-            return now, self._integral
+    def _report(self, error: VlmhostError, plan: str) -> None:
+        if error is not self._reported:
+            self._reported = error
+            self._reporter.warn(f"{error}\n{plan}")

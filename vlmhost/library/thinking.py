@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
+from vlmhost.inputs.tiles import Tile
 from vlmhost.library.completion import Completion, Generating, IsCancelled, Reply, Thought
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock
@@ -16,6 +17,24 @@ from vlmhost.prompt.messages import Prompt
 from vlmhost.protocol import End, Masker, Token
 from vlmhost.runner.lane import Lane
 from vlmhost.stream import Spelling
+
+# Greedy thoughts end in a loop. These are the values of Qwen's model cards.
+_TEMPERATURE, _TOP_P, _TOP_K = 0.6, 0.95, 20
+_SEED = 0  # so that a question gets the same answer every time
+
+
+def sampled_thoughts(answer: Generation, max_tokens: int) -> Generation:
+    """How thoughts are sampled: as the answer is, if the user has set a temperature."""
+    thoughts = replace(answer, max_tokens=max_tokens, logprobs=None)
+    if answer.temp is not None:
+        return thoughts
+    return replace(
+        thoughts,
+        temp=_TEMPERATURE,
+        top_p=_TOP_P if answer.top_p == 1 else answer.top_p,
+        top_k=answer.top_k or _TOP_K,
+        seed=_SEED if answer.seed is None else answer.seed,
+    )
 
 
 @dataclass
@@ -25,31 +44,28 @@ class Thinking:
     block: ThinkBlock
     model: ModelInfo
     spell: Spelling
-    answering: Callable[[Prompt], Completion]
+    answering: Callable[[Prompt, int], Completion]  # given its prompt, and the thoughts' length
     reporter: Reporter
     _thoughts: list[int] = field(init=False, default_factory=list)
     _thoughts_end: End = field(init=False, default=End("stop"))
     _answer: Completion | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        self._thinking = Generating(self.prompt, self.generation, self._new_masker, ())
+        self._thinking = Generating(self.prompt, self.generation, self._new_masker)
 
-    @property
-    def has_begun(self) -> bool:
-        return self._answer is not None and self._answer.has_begun
-
-    def run(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
         if self._answer is None:
             yield from self._think(lane, cancelled)
             if cancelled() or self._thoughts_end.reason == "cancelled":
                 yield replace(self._thoughts_end, reason="cancelled")
                 return
-            self._answer = self.answering(replace(self.prompt, ids=self._closed()))
-        for reply in self._answer.run(lane, cancelled):
+            length = len(self._thoughts) - self._thoughts.count(self.block.end)
+            self._answer = self.answering(replace(self.prompt, ids=self._closed()), length)
+        for reply in self._answer.run(lane, cancelled, upcoming):
             yield _added_up(self._thoughts_end, reply) if isinstance(reply, End) else reply
 
     def _think(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
-        replies = self._thinking.run(lane, cancelled)
+        replies = self._thinking.run(lane, cancelled, ())
         # The task begins with the first token, since encoding a picture is a task of its own.
         while not isinstance(reply := next(replies), Token | End):
             yield reply

@@ -82,10 +82,11 @@ class ModelInfo:
                 f"{self.name} needs {self.tile_rows} tokens for any picture. "
                 "Raise --image-tokens, or leave it out."
             )
-        capped = dataclasses.replace(self.preprocessing, image_tokens=tokens)
-        return dataclasses.replace(
-            self, vision=dataclasses.replace(self.vision, preprocessing=capped)
-        )
+        return self.with_preprocessing(dataclasses.replace(self.preprocessing, image_tokens=tokens))
+
+    def with_preprocessing(self, preprocessing: Preprocessing) -> Self:
+        vision = dataclasses.replace(self.for_pictures(), preprocessing=preprocessing)
+        return dataclasses.replace(self, vision=vision)
 
     @classmethod
     def from_metadata(cls, metadata: Metadata, source: str) -> Self:

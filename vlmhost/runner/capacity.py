@@ -1,60 +1,48 @@
-"""Lends a runner's lanes to requests, in the order of their arrival and within its memory."""
+"""How many requests a runner can take. Nothing else decides that, and nothing waits here."""
 
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from vlmhost.runner.lane import Lane
 
 HasRoom = Callable[[Sequence[int]], bool]
 """Whether the device can hold sequences of these lengths beside one that fills the context."""
 
-_WAIT = 0.1  # seconds; how soon a wish to cancel is noticed
 
-
-class LanePool:
+class Capacity:
     """The first lane takes any request. Each other keeps the memory of its longest sequence."""
 
-    def __init__(self, lanes: Callable[[], Sequence[Lane]], has_room: HasRoom) -> None:
+    def __init__(
+        self, lanes: Sequence[Lane], is_on_cpu: Callable[[], bool], has_room: HasRoom
+    ) -> None:
         self._lanes = lanes
+        self._is_on_cpu = is_on_cpu
         self._has_room = has_room
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()  # an answer that is garbage gives back its lane at any time
         self._lent: dict[Lane, int] = {}  # with the tokens that each may come to hold
-        self._queue: deque[object] = deque()
 
-    @contextmanager
-    def lent(self, tokens: int, cancelled: Callable[[], bool]) -> Iterator[Lane | None]:
-        """A lane for a sequence of up to `tokens`. None if the wait for one is cancelled."""
-        if (lane := self._take(tokens, cancelled)) is None:
-            yield None
-            return
-        try:
-            yield lane
-        except BaseException:
-            lane.abandon()
-            raise
-        finally:
-            with self._changed:
-                del self._lent[lane]
-                self._changed.notify_all()
+    @property
+    def lanes(self) -> int:
+        """Memory allowing. A GPU gets one request at a time, since no gain from more is known."""
+        return len(self._lanes) if self._is_on_cpu() else 1
 
-    def _take(self, tokens: int, cancelled: Callable[[], bool]) -> Lane | None:
-        with self._changed:
-            self._queue.append(ticket := object())
-            try:
-                while not (self._queue[0] is ticket and (lane := self._free_lane(tokens))):
-                    if cancelled():
-                        return None
-                    self._changed.wait(_WAIT)
-            finally:
-                self._queue.remove(ticket)
-                self._changed.notify_all()
-            self._lent[lane] = tokens
+    @property
+    def running(self) -> int:
+        return len(self._lent)
+
+    def take(self, tokens: int) -> Lane | None:
+        """A lane for a sequence of up to `tokens`, if one is free and the memory allows."""
+        with self._lock:
+            if lane := self._free_lane(tokens):
+                self._lent[lane] = tokens
             return lane
 
+    def give_back(self, lane: Lane) -> None:
+        with self._lock:
+            del self._lent[lane]
+
     def _free_lane(self, tokens: int) -> Lane | None:
-        first, *others = self._lanes()
+        first, *others = self._lanes[: self.lanes]
         if first not in self._lent:
             return first
         for lane in others:

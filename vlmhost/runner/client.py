@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from vlmhost import protocol
 from vlmhost.base.errors import RunnerError
 from vlmhost.base.progress import Reporter
+from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tile
-from vlmhost.protocol import Encoded, End, Hello, Scores, Token
-from vlmhost.runner.capacity import HasRoom, LanePool
+from vlmhost.protocol import Encoded, End, Hello, Token
+from vlmhost.runner.capacity import Capacity, HasRoom
 from vlmhost.runner.connection import Connection
 from vlmhost.runner.lane import Lane
 from vlmhost.runner.process import Process
@@ -38,15 +39,10 @@ class Runner:
         except BaseException:
             self.close()
             raise
-        sender = TileSender(connection, hello)
+        sender = TileSender(connection)
         count = min(max(hello.lanes, 1), protocol.MAX_LANES)
-        self._lanes = [Lane(number, connection, hello, sender, reporter) for number in range(count)]
-        self._pool = LanePool(lambda: self._lanes[: self.lanes], has_room)
-
-    @property
-    def lanes(self) -> int:
-        """How many requests it runs at once, memory allowing. No gain is known on a GPU."""
-        return len(self._lanes) if self.backend["decoder"] == "cpu" else 1
+        lanes = [Lane(number, connection, hello, sender, reporter) for number in range(count)]
+        self.capacity = Capacity(lanes, lambda: connection.backend["decoder"] == "cpu", has_room)
 
     @property
     def has_failed(self) -> bool:
@@ -56,35 +52,17 @@ class Runner:
     def close(self) -> None:
         self._connection.close()
 
-    def lane(
-        self, tokens: int, cancelled: Callable[[], bool]
-    ) -> AbstractContextManager[Lane | None]:
-        """Waits for a lane with room for `tokens`. None if that is cancelled."""
-        return self._pool.lent(min(tokens, self.hello.context), cancelled)
-
     def turn(
         self,
         ids: Sequence[int],
         tiles: Sequence[Tile],
-        generation: protocol.Generation,
+        generation: Generation,
         cancelled: Callable[[], bool],
         **options: Any,
     ) -> Iterator[Encoded | Token | End]:
         """`Lane.turn`, on any lane."""
         with self._any_lane(len(ids) + generation.max_tokens) as lane:
             yield from lane.turn(ids, tiles, generation, cancelled, **options)
-
-    def score(
-        self,
-        ids: Sequence[int],
-        tiles: Sequence[Tile],
-        answers: Sequence[Sequence[int]],
-        cancelled: Callable[[], bool],
-        **options: Any,
-    ) -> Iterator[Encoded | Scores | End]:
-        """`Lane.score`, on any lane."""
-        with self._any_lane(len(ids) + max(map(len, answers))) as lane:
-            yield from lane.score(ids, tiles, answers, cancelled, **options)
 
     def logits(self, ids: Sequence[int], tiles: Sequence[Tile]) -> "NDArray[np.float32]":
         """The logits of the token that follows `ids`."""
@@ -106,9 +84,16 @@ class Runner:
 
     @contextmanager
     def _any_lane(self, tokens: int) -> Iterator[Lane]:
-        with self.lane(tokens, lambda: False) as lane:
-            assert lane is not None
+        """For a caller that has the runner to itself. Requests get theirs from the pool."""
+        if (lane := self.capacity.take(min(tokens, self.hello.context))) is None:
+            raise RunnerError("All of the runner's lanes are in use. Let an answer end first.")
+        try:
             yield lane
+        except BaseException:
+            lane.abandon()
+            raise
+        finally:
+            self.capacity.give_back(lane)
 
     def _greet(self) -> Hello:
         self._connection.send(0, protocol.HELLO)

@@ -9,6 +9,7 @@ from vlmhost import protocol
 from vlmhost.base.errors import RunnerError
 from vlmhost.base.formatting import plural
 from vlmhost.base.progress import Reporter
+from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tile
 from vlmhost.protocol import (
     Encoded,
@@ -64,7 +65,7 @@ class Lane:
         self,
         ids: Sequence[int],
         tiles: Sequence[Tile],
-        generation: protocol.Generation,
+        generation: Generation,
         cancelled: Callable[[], bool],
         *,
         mask: Masker | None = None,

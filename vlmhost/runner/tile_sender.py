@@ -5,16 +5,14 @@ from collections import deque
 
 from vlmhost import protocol
 from vlmhost.inputs.tiles import Tile
-from vlmhost.protocol import Hello
 from vlmhost.runner.connection import Connection
 
 _REMEMBERED = 1024  # keys; one that is forgotten is merely sent twice
 
 
 class TileSender:
-    def __init__(self, connection: Connection, hello: Hello) -> None:
+    def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._takes_pixels = hello.pixels
         self._lock = threading.Lock()
         self._sent_since: dict[int, deque[str]] = {}  # by other lanes, since each lane's request
 
@@ -35,7 +33,7 @@ class TileSender:
         return True
 
     def _command(self, tile: Tile) -> bytes:
-        if self._takes_pixels and not any(tile.crops):
+        if not any(tile.crops):
             levels = b"".join(table.tobytes() for table in tile.settings.levels)
             return protocol.pixels(tile.key, levels, tile.rgb(), tile.image.size)
         return protocol.tile(tile.key, tile.to_bytes(), tile.crops)

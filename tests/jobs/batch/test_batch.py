@@ -24,9 +24,7 @@ from tests.support.running import (
     vlmhost,
 )
 from tests.support.terminal import Terminal
-from vlmhost.base.settings import Generation
 from vlmhost.constraints.choices import Choices
-from vlmhost.prompt.messages import Message
 
 ASK = ["photos", "--prompt", "What?", "--out", "out.jsonl"]
 
@@ -100,25 +98,6 @@ def test_sending_ahead_disturbs_no_kind_of_answer(batch, here, session, argument
     batch(*ASK, *arguments).ok()
     assert len(results(here)) == 8
     assert_each_is_asks(session, results(here), **settings)
-
-
-def test_the_next_picture_is_sent_before_this_answer_ends(session, monkeypatch):
-    first, second = (
-        session.model.pictures.attach(Image.new("RGB", (4, 4), c)).tiling for c in ("red", "blue")
-    )
-    process, sent = session.start()._process, []
-    write = process.write
-    monkeypatch.setattr(process, "write", lambda data: (sent.append(data.split()[0]), write(data)))
-    generation = Generation(max_tokens=3)
-    session.model.complete(
-        [Message.of("user", "?", (first,))], generation, upcoming=second.tiles
-    ).wait()
-    assert sent == [b"turn", b"pixels", b"turn", b"pixels"]
-    assert (
-        session.model.complete([Message.of("user", "?", (second,))], generation).timings.vision_ms
-        > 0
-    )
-    assert sent[4:] == [b"turn"]
 
 
 def test_a_bad_picture_fails_alone_and_is_tried_again(batch, here):

@@ -14,7 +14,7 @@ from vlmhost.jobs.read import doctags
 from vlmhost.jobs.read.document import Document, Page
 from vlmhost.jobs.read.joining import join
 from vlmhost.jobs.read.strips import Strip, strips_of
-from vlmhost.library.loops import loop_start
+from vlmhost.library.loops import doctags_loop_start
 
 AT = "<loc_50><loc_100><loc_250><loc_200>"
 
@@ -110,7 +110,7 @@ def test_a_loop_is_cut_off_where_it_begins():
         "".join(line(20 + n, "Creeping down the page") for n in range(90)),
         "<text>" + "and so on " * 200,
     ):
-        kept = (start + endless)[: loop_start(start + endless)]
+        kept = (start + endless)[: doctags_loop_start(start + endless)]
         assert len(start) - 8 <= len(kept) < len(start) + 90
 
 
@@ -118,7 +118,7 @@ def test_a_page_that_repeats_itself_is_no_loop():
     form = f"<otsl>{AT}" + ("<ecel>" * 8 + "<nl>") * 50 + "</otsl>"
     contents = "".join(line(9 * n, f"Part {n} {'. ' * 60}{n * 7}") for n in range(40))
     answers = "".join(line(9 * n, "Not applicable") for n in range(20))
-    assert [loop_start(each) for each in (form, contents, answers)] == [None] * 3
+    assert [doctags_loop_start(each) for each in (form, contents, answers)] == [None] * 3
 
 
 def test_strips_meet_between_lines():

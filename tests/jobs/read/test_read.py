@@ -66,7 +66,7 @@ def test_a_table_that_is_closed_too_early_is_read_after_all(doctags_model, monke
     start = "<doctag><otsl><loc_1><loc_2><loc_3><loc_4>"
     script = {"Assistant:": f"{start}</otsl>lost", f"{start}<ched>": "Cell<nl></otsl>"}
 
-    def run(self, runner, cancelled):
+    def run(self, lane, cancelled, upcoming):
         prompt = tokenizer.decode(self.prompt.ids, skip_special_tokens=False)
         (answer,) = (text for end, text in script.items() if prompt.endswith(end))
         yield from map(Token, tokenizer.encode(answer).ids)

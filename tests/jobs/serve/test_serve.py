@@ -207,10 +207,42 @@ def test_no_limit_and_a_schema_run_to_the_end(model):
     long = {"type": "json_schema", "json_schema": {"schema": {"const": "a" * 300}}}
     with serving("--local", "-m", model, "--context=400", "--threads=1") as server:
         assert server.client.models.list().data[0].max_model_len == 400
-        assert server.create(user("Hi")).usage.completion_tokens == 256
+        assert server.create(user("Hi")).usage.total_tokens >= 400
+        assert server.client.responses.create(model="any", input="Hi").usage.total_tokens >= 400
+        assert (
+            server.fetch("/v1/completions", '{"prompt": "Hi"}')[1]["usage"]["total_tokens"] >= 400
+        )
         assert server.create(user("Hi"), max_tokens=-1).usage.total_tokens >= 400
         assert json.loads(server.text(user("Hi"), response_format=long)) == "a" * 300
         assert len(server.text(user("Hi"), response_format=long, max_tokens=9)) == 9
+
+
+def test_pictures_as_ollama_takes_them(server):
+    def asking(*images, **more):
+        return {"role": "user", "content": "What?", "images": images} | more
+
+    expected = server.text(user("What?", CAT))
+    assert server.text(asking(encoded(CAT))) == expected != server.text(asking())
+    assert server.text(asking(f"data:image/png;base64,{encoded(CAT)}")) == expected
+    reply = server.client.responses.create(model="any", input=[asking(encoded(CAT))])
+    assert reply.output_text == expected
+    for message, body in [
+        (asking("https://example.org/cat.png"), {}),
+        (asking(audio={"id": "a"}), {}),
+        (user("What?"), {"images": [encoded(CAT)]}),
+    ]:
+        with pytest.raises(openai.BadRequestError):
+            server.create(message, extra_body=body)
+
+
+def test_several_answers_differ_unless_they_are_to_be_greedy(server):
+    def texts(**settings):
+        reply = server.create(user("Hi"), n=3, seed=1, max_tokens=40, **settings)
+        return [choice.message.content for choice in reply.choices]
+
+    assert texts() == texts(temperature=1)
+    assert len(set(texts())) == 3
+    assert set(texts(temperature=0)) == {server.text(user("Hi"), max_tokens=40)}
 
 
 def test_response_format(server):

@@ -77,7 +77,7 @@ def test_conversations_are_spread_stay_with_their_cache_and_outlast_their_phone(
         whole = client.begin(*messages, **long)
         eventually(lambda: json.loads(client.get("/health"))["requests"] == 2)
         phones[home].control("unplug")
-        assert "device_unavailable" in Finished(streamed, None).stdout
+        assert Finished(streamed, None).stdout.endswith("data: [DONE]\n\n")
         moved = Finished(whole, None).records[0]
         assert moved["usage"]["completion_tokens"] == 1500
         assert text_of(moved).startswith(text_of(reply))
@@ -97,6 +97,18 @@ def test_conversations_are_spread_stay_with_their_cache_and_outlast_their_phone(
         assert f"The others take over from {home}" in log
         assert f"{home} is back" in log
         assert "Traceback" not in log
+
+
+def test_a_phone_that_is_attached_later_joins_in_once(rig, phone, tiny):
+    with serving(*tiny, "--all-devices", "--threads=1", start=rig.start) as server:
+        client, later = Client(rig, server), rig.add(serial_number="B")
+        eventually(lambda: client.metric("up")[later.serial])
+        assert {client.answered(user(f"{n}?"))[1] for n in range(2)} == {phone.serial, later.serial}
+        later.connect_again()
+        last = rig.add()
+        eventually(lambda: client.metric("up")[last.serial])
+        assert len(client.metric("up")) == 3
+        assert len(later.runners()) == 1
 
 
 @pytest.mark.parametrize("option", ["--local", "--serial=a"])

@@ -20,10 +20,11 @@ def count_tokens(size: tuple[int, int], settings: Preprocessing, split: bool) ->
 def area_limits(settings: Preprocessing, split: bool) -> tuple[int, int]:
     """The model's fewest and most pixels, lowered to the budget of tokens."""
     least, most = settings.area_limits
-    if budget := settings.token_budget(split):
-        most = min(most, budget * settings.token_edge**2)
+    budget = (settings.token_budget(split) or most) * settings.token_edge**2
+    if budget >= most:
+        return least, most
     # Enlarging rounds both sides up, which can take up to four times the area that was asked for.
-    return min(least, most // 4), most
+    return min(least, budget // 4), budget
 
 
 def token_grid(

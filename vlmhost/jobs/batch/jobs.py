@@ -24,8 +24,6 @@ class Job:
     image: str
     # With each prompt, the other columns of each row that asks it.
     prompts: dict[str, list[Columns]]
-    # If set, it goes into the records, and an answer with another stamp is not kept.
-    stamp: str | None = None
 
 
 def is_list(argument: str) -> bool:

@@ -66,7 +66,7 @@ class BatchSpec:
     def check(self, model: Model) -> None:
         """Refuse a model or a prompt with which every question would fail."""
         model.info.for_pictures()
-        model.think_block(self.generation)
+        model.planner.think_block(self.generation)
         for prompt in self.prompts:
             model.check_fits(self.messages(prompt))
 
@@ -91,13 +91,14 @@ class BatchSpec:
         return stated | {
             "model": [model.info.name, stated["model"]],
             "weights": model.info.weights,
+            "precision": model.precision,
             "prompt": sorted(set(self.prompts)),
             "system": self.system,
             "split": self.split,
             "choices": self.constraint.names if isinstance(self.constraint, Choices) else None,
             "scoring": self.constraint.scoring if isinstance(self.constraint, Choices) else None,
             "schema": self.constraint.document if isinstance(self.constraint, Schema) else None,
-            **dataclasses.asdict(model.preset.applied_to(self.generation)),
+            **dataclasses.asdict(model.planner.resolved(self.generation, self.constraint)),
         }
 
 

@@ -78,7 +78,7 @@ class Benchmark:
         return {
             "model": launcher.info.name,
             "weights": launcher.info.weights,
-            "precision": self._settings.precision,
+            "precision": self.launcher.precision,
             "device": launcher.device.name,
             "backend": last.backend,
             "processors": {stage: last.report[stage]["device"] for stage in last.backend},

@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from vlmhost.base.errors import DeviceError, InputError, RunnerError, VlmhostError
+from vlmhost.base.errors import DeviceError, InputError, VlmhostError
 from vlmhost.base.formatting import plural
 from vlmhost.base.outputs import Output
 from vlmhost.base.settings import FrameChoice, Generation
@@ -21,10 +21,10 @@ from vlmhost.jobs.chat.settings import SETTINGS
 from vlmhost.jobs.terminal.console import Console, say, table
 from vlmhost.jobs.terminal.printer import AnswerPrinter
 from vlmhost.library.answer import Answer
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.doubts import CUT
+from vlmhost.library.model import Model
 from vlmhost.library.session import Session, Turn
 
-_ATTEMPTS = 3  # at one question, when the runner or the link fails
 _SCRIPT_DEVICE_WAIT = 120  # seconds to wait for a lost device when nobody can press Ctrl-C
 
 
@@ -50,17 +50,14 @@ class Chat:
         self._split = split
         self._pages = pages
         self._frame_choice = frame_choice
-        self._printer = AnswerPrinter(session, console, as_json=as_json)
+        self._printer = AnswerPrinter(console, as_json=as_json)
         self._interactive = interactive
         self._pending: list[Attachment] = []
         self._unanswered: str | None = None  # the last question, if it failed or was cancelled
         self._last: dict[str, Any] = {}
         self._done = False
-        self._model.retry = Retry(
-            _ATTEMPTS,
-            device_wait=math.inf if interactive else _SCRIPT_DEVICE_WAIT,
-            on_failure=self._report_failure,
-        )
+        self._device_wait = math.inf if interactive else _SCRIPT_DEVICE_WAIT
+        self._model.supervisor.device_wait = self._device_wait
 
     @property
     def _model(self) -> Model:
@@ -166,16 +163,8 @@ class Chat:
             self._answered += 1
         if cancelled:
             raise KeyboardInterrupt
-        if answer.finish_reason == "length":
+        if CUT in answer.flags:
             self._confirm("/continue goes on with it.")
-
-    def _report_failure(self, error: VlmhostError) -> None:
-        self._console.warn(str(error))
-        if isinstance(error, RunnerError):
-            self._console.warn("Starting the runner again; the conversation is kept.")
-        else:
-            device = self._model.device.name
-            self._console.warn(f"Waiting for {device}; the conversation is kept. Ctrl-C gives up.")
 
     def _confirm(self, message: str) -> None:
         if self._interactive:
@@ -238,7 +227,9 @@ class Chat:
         chosen = dataclasses.replace(self._first_settings, model=str(_one_path(name)))
         if chosen != self._first_settings:  # the overrides were meant for the first model
             chosen = dataclasses.replace(chosen, tokenizer=None, chat_template=None)
-        return Model(chosen, self._console, self._model.device, self._model.retry)
+        model = Model(chosen, self._console, self._model.device)
+        model.supervisor.device_wait = self._device_wait
+        return model
 
     def _use(self, model: Model) -> None:
         """The conversation goes along. Nothing changes unless the model starts."""
@@ -264,7 +255,7 @@ class Chat:
 
     def _set(self, argument: str = "") -> None:
         if not argument:
-            generation = self._model.preset.applied_to(self._generation)
+            generation = self._model.planner.resolved(self._generation)
             values = dataclasses.asdict(generation) | {"split": self._split, "pages": self._pages}
             values |= dataclasses.asdict(self._frame_choice)
             _show([[label, settings.show(values[each.name])] for label, each in SETTINGS.items()])
@@ -278,7 +269,7 @@ class Chat:
             self._frame_choice = dataclasses.replace(self._frame_choice, **{name: value})
         else:
             changed = dataclasses.replace(self._generation, **{name: value})
-            self._model.think_block(changed)  # refuses what the model cannot do
+            self._model.planner.think_block(changed)  # refuses what the model cannot do
             self._generation = changed
         label = next(label for label, each in SETTINGS.items() if each.name == name)
         self._confirm(f"{label} is {settings.show(value)}.")
@@ -309,7 +300,7 @@ class Chat:
         output = Output(path, saved.KIND, "/save")
         output.check()
         session = self._session
-        generation = session.model.preset.applied_to(self._generation)
+        generation = session.model.planner.resolved(self._generation)
         chat = saved.SavedChat(
             session.model.info.name, session.system, generation, session.turns, self._pending
         )
@@ -328,6 +319,8 @@ class Chat:
         self._session.clear()
         self._session.system, self._session.turns = chat.system, chat.turns
         self._generation, self._pending, self._unanswered = chat.generation, chat.pending, None
+        if not (chat.generation.temp or chat.generation.think):  # the default, for /set think on
+            self._generation = dataclasses.replace(chat.generation, temp=None)
         self._confirm(f"Loaded {plural(len(chat.turns), 'turn')} with {chat.model}.")
 
     def _help(self) -> None:

@@ -12,19 +12,19 @@ from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
 from vlmhost.device import Device, LocalDevice, choose
 from vlmhost.jobs.keep.pictures import RecentPictures, Relay, RememberingLoader
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.model import Model
 from vlmhost.models import store
 
 _holder: "Holder | None" = None  # only in a keeper
 
 
 def open_model(
-    settings: ModelSettings, reporter: Reporter, keep: float | None, retry: Retry | None = None
+    settings: ModelSettings, reporter: Reporter, keep: float | None
 ) -> AbstractContextManager[Model]:
     """A model for one command. In a keeper it stays loaded for `keep` seconds afterwards."""
     if _holder is None:
-        return Model(settings, reporter, retry=retry)
-    return _holder.lend(settings, reporter, keep, retry or Retry())
+        return Model(settings, reporter)
+    return _holder.lend(settings, reporter, keep)
 
 
 @contextmanager
@@ -49,7 +49,7 @@ class Holder:
 
     @contextmanager
     def lend(
-        self, settings: ModelSettings, reporter: Reporter, keep: float | None, retry: Retry
+        self, settings: ModelSettings, reporter: Reporter, keep: float | None
     ) -> Iterator[Model]:
         """Other settings replace the held model, unless the command is not to keep its own."""
         self.is_in_use = True
@@ -58,10 +58,10 @@ class Holder:
             identity = _identity(settings, device)
             if keep or (self._model and identity == self._identity):
                 with self._lend_held(settings, reporter, device, identity) as model:
-                    self.seconds, model.retry = keep or self.seconds, retry
+                    self.seconds = keep or self.seconds
                     yield model
             else:
-                with Model(settings, reporter, device, retry) as model:
+                with Model(settings, reporter, device) as model:
                     yield model
         finally:
             self.is_in_use = False
@@ -79,7 +79,6 @@ class Holder:
         with self._relay.to(reporter):
             if self._model and identity == self._identity:
                 model = self._model
-                _replace_dead_runner(model)
             else:
                 model = Model(settings, self._relay, device)  # a mistake leaves the old one held
                 self._hold(model, identity)
@@ -104,21 +103,11 @@ class Holder:
         is_ready = False
         try:
             with suppress(VlmhostError):
-                model.cancel()
+                model.settle()
                 is_ready = model.is_started
         finally:
             if not is_ready:
                 self.drop()
-
-
-def _replace_dead_runner(model: Model) -> None:
-    """It may have been killed, or its phone unplugged, since the last command."""
-    try:
-        model.start().report()
-    except BaseException as error:
-        model.close()  # the command's first request starts another
-        if not isinstance(error, VlmhostError):
-            raise
 
 
 def _identity(settings: ModelSettings, device: Device) -> object:

@@ -1,10 +1,11 @@
 """Spares a keeper's commands the decoding and tiling of a picture that came before."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+
+from cachetools import LRUCache
 
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.inputs.attachment import Attachment, Source
@@ -13,7 +14,6 @@ from vlmhost.inputs.tiles import Tiling
 from vlmhost.inputs.videos import Clip, Video
 from vlmhost.library.model import Model
 from vlmhost.library.picture_loader import PictureLoader
-from vlmhost.prompt.context import ContextWindow
 
 _KEPT = 16  # pictures; the tiles of a split one take 13 MB
 
@@ -59,39 +59,36 @@ class _Tiled:
     remarks: list[Remark]
 
 
-# By their content, so a file that has changed is never taken for the old one.
-RecentPictures = OrderedDict[object, _Tiled]
+class RecentPictures(LRUCache[object, _Tiled]):
+    """By their content, so a file that has changed is never taken for the old one."""
+
+    def __init__(self) -> None:
+        super().__init__(_KEPT)
 
 
 class RememberingLoader(PictureLoader):
     """For one command, since a loader gives a hint only once and knows videos by their paths."""
 
     def __init__(self, model: Model, relay: Relay, recent: RecentPictures) -> None:
-        window = ContextWindow(model.info, model.prompts, model.context)
-        super().__init__(model.info, window, model.device, relay)
+        super().__init__(model.info, model.planner.window, model.device, relay)
         self._relay = relay
         self._recent = recent
 
     def attach(
-        self, source: Source | Clip, *, split: bool = False, whole: bool = False
+        self, source: Source | Clip, *, split: bool = False, pointing: bool = False
     ) -> Attachment:
         if isinstance(source, Attachment | Video | Clip):
-            return super().attach(source, split=split, whole=whole)
+            return super().attach(source, split=split, pointing=pointing)
         picture = as_picture(self.fetched(source))
         if type(picture) is not Picture:  # a page, which has no bytes until it is drawn
-            return super().attach(picture, split=split, whole=whole)
+            return super().attach(picture, split=split, pointing=pointing)
 
-        tiled = self._recent
-        key = (picture.name, hashlib.sha256(picture.data).digest(), split, whole)
-        if known := tiled.pop(key, None):
+        key = (picture.name, hashlib.sha256(picture.data).digest(), split, pointing)
+        if known := self._recent.get(key):
             for kind, text in known.remarks:
                 getattr(self._relay, kind)(text)
-            attachment = Attachment(picture, split, known.tiling)
-        else:
-            earlier = len(self._relay.remarks)
-            attachment = super().attach(picture, split=split, whole=whole)
-            known = _Tiled(attachment.tiling, self._relay.remarks[earlier:])
-        tiled[key] = known
-        if len(tiled) > _KEPT:
-            tiled.popitem(last=False)
+            return Attachment(picture, split, known.tiling)
+        earlier = len(self._relay.remarks)
+        attachment = super().attach(picture, split=split, pointing=pointing)
+        self._recent[key] = _Tiled(attachment.tiling, self._relay.remarks[earlier:])
         return attachment

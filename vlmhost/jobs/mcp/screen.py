@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vlmhost.base import defaults
+from vlmhost.base.cancel import CancelToken
 from vlmhost.base.errors import DeviceError, InputError
 from vlmhost.base.options import options_of
 from vlmhost.base.settings import Generation, ModelSettings
@@ -18,12 +19,11 @@ from vlmhost.jobs.mcp.worker import Worker
 from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.reader import Reader, Scan
 from vlmhost.library.answer import Answer
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.model import Model
+from vlmhost.library.pointing import find
 from vlmhost.library.pointing.location import Location
-from vlmhost.library.session import Session
-
-# A runner can die unnoticed between two calls, as when the phone was unplugged for a while.
-_RETRY = Retry(attempts=2, device_wait=0)
+from vlmhost.library.request import Request
+from vlmhost.prompt.messages import Message
 
 
 @dataclass
@@ -51,16 +51,6 @@ class Located:
         return cls(bool(location), location.box, location.centre, *location.image.size)
 
 
-class _CancellableModel(Model):
-    """Locating and reading keep their answers to themselves, so they are caught here."""
-
-    worker: Worker
-
-    def complete(self, *arguments: Any, **options: Any) -> Answer:
-        self.worker.call.stop_if_cancelled()
-        return self.worker.call.watch(super().complete(*arguments, **options))
-
-
 class Screen:
     """Nothing is loaded until a tool needs it, so the server can start before a phone is there."""
 
@@ -86,22 +76,22 @@ class Screen:
         return Checked(answer.text, {name: round(share, 3) for name, share in shares.items()})
 
     def locate(self, thing: str, split: bool) -> Located:
-        return Located.of(Session(self._model(self._settings)).locate(thing, split=split))
+        return Located.of(self._locate(self._model(self._settings), thing, split))
 
     def tap(self, thing: str, split: bool) -> Located:
-        session = Session(self._model(self._settings))
-        location = session.locate(thing, split=split)
-        self._worker.call.stop_if_cancelled()
-        session.tap(location)
+        model = self._model(self._settings)
+        location = self._locate(model, thing, split)
+        self._worker.cancel_token.raise_if_cancelled()
+        find.tap(model, location)
         return Located.of(location)
 
     def read(self) -> Said:
         model = self._model(self._reading)
         reader = Reader(model, Generation(defaults.READING_TOKENS), self._worker)
-        model.start()
+        model.load()
         scan = Scan.open(model.pictures.screen(), ALL_PAGES)
         try:
-            (page,) = reader.pages(scan)
+            (page,) = reader.pages(scan, parent=self._worker.cancel_token)
         finally:
             reader.finish()  # a screen is not resumed, and its text is not to stay in the cache
         return Said(Document(scan.name, [page]).markdown, list(page.flags))
@@ -111,6 +101,9 @@ class Screen:
             self._loaded.close()
             self._loaded = None
 
+    def _locate(self, model: Model, thing: str, split: bool) -> Location:
+        return find.locate(model, thing, None, split=split, parent=self._worker.cancel_token)
+
     def _answer(
         self, question: str, split: bool, generation: Generation, choices: Choices | None
     ) -> Answer:
@@ -118,14 +111,16 @@ class Screen:
             raise InputError("The question is empty. Say what you want to know about the screen.")
         model = self._model(self._settings)
         model.info.for_pictures()
-        model.start()  # a first start takes minutes, by when a screenshot would be stale
+        model.load()  # a first start takes minutes, by when a screenshot would be stale
         screen = model.pictures.attach(model.pictures.screenshot(), split=split)
         if BLANK_PICTURE in screen.tiling.doubts:  # the model would make something up
             raise InputError(
                 "The screen is blank: it is off or still loading, or an app hides its content. "
                 "Wake the phone or wait, and try again."
             )
-        return Session(model).send(question, [screen], generation, choices, split=split)
+        messages = [Message.of("user", text.question(question, has_pictures=True), [screen.tiling])]
+        token = CancelToken(self._worker.cancel_token)
+        return model.complete(Request(messages, generation, choices, cancel_token=token))
 
     def _model(self, settings: ModelSettings) -> Model:
         """One is loaded at a time, since a phone has little memory."""
@@ -134,8 +129,7 @@ class Screen:
         if self._loaded is None:
             worker = self._worker
             device = None if settings.local else attached(settings.serial, settings.ddir, worker)
-            model = _CancellableModel(settings, worker, device, _RETRY)
-            model.worker = worker
+            model = Model(settings, worker, device)
             model.pictures.link.probe()  # before any download
             self._loaded = model
         return self._loaded

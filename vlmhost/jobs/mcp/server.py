@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from vlmhost.base import defaults
-from vlmhost.base.errors import InputError, VlmhostError
+from vlmhost.base.errors import InputError, explain
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
 from vlmhost.jobs.mcp.screen import Checked, Located, Said, Screen
@@ -61,8 +61,8 @@ def _add_tools(server: MCPServer[Any], screen: Screen, worker: Worker, allow_tap
     async def run(context: Context, work: Callable[[], _Result]) -> _Result:
         try:
             return await worker.run(work, context.report_progress)
-        except VlmhostError as error:
-            raise ToolError(str(error)) from error
+        except Exception as error:  # the SDK would hide the cause
+            raise ToolError(explain(error)) from error
 
     async def ask(
         context: Context,

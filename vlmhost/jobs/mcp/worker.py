@@ -3,39 +3,16 @@
 import asyncio
 import itertools
 from collections.abc import Awaitable, Callable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from vlmhost.base.cancel import CancelToken
 from vlmhost.base.progress import Progress, Reporter
-from vlmhost.library.answer import Answer
 
 _Result = TypeVar("_Result")
 
 _PROGRESS_INTERVAL = 2.0  # seconds; a client may put off its timeout at each
-
-
-class Call:
-    """One call of a tool, which its client can cancel from another thread."""
-
-    def __init__(self) -> None:
-        self._is_cancelled = False
-        self._answer: Answer | None = None
-
-    def cancel(self) -> None:
-        self._is_cancelled = True
-        if self._answer is not None:
-            self._answer.cancel()
-
-    def watch(self, answer: Answer) -> Answer:
-        self._answer = answer
-        if self._is_cancelled:
-            answer.cancel()
-        return answer
-
-    def stop_if_cancelled(self) -> None:
-        if self._is_cancelled:
-            raise CancelledError
 
 
 class Worker(Reporter):
@@ -43,7 +20,7 @@ class Worker(Reporter):
 
     def __init__(self, log: Reporter) -> None:
         self.verbose = log.verbose
-        self.call = Call()  # the one that is running
+        self.cancel_token = CancelToken()  # of the call that is running
         self._log = log
         self._task: str | None = None
         self._thread = ThreadPoolExecutor(1)
@@ -51,11 +28,11 @@ class Worker(Reporter):
     async def run(
         self, work: Callable[[], _Result], report: Callable[[float, None, str], Awaitable[None]]
     ) -> _Result:
-        call = Call()
+        token = CancelToken()
 
         def begin() -> _Result:
-            self.call = call
-            call.stop_if_cancelled()
+            self.cancel_token = token
+            token.raise_if_cancelled()
             return work()
 
         future = asyncio.wrap_future(self._thread.submit(begin))
@@ -67,11 +44,11 @@ class Worker(Reporter):
             return future.result()
         finally:
             if future.cancel():
-                call.cancel()
+                token.cancel()
 
     def close(self) -> None:
         """Cancel what runs, and wait for it."""
-        self.call.cancel()
+        self.cancel_token.cancel()
         self._thread.shutdown(cancel_futures=True)
 
     def note(self, text: str) -> None:

@@ -11,9 +11,7 @@ from vlmhost.inputs.page_ranges import PageRanges, PagesSource
 from vlmhost.inputs.pictures import PictureSource, measure
 from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.reader import Reader, Scan
-from vlmhost.library.model import Model, Retry
-
-RETRY = Retry(attempts=2)  # one crash of the runner is not to cost a long document
+from vlmhost.library.model import Model
 
 
 @takes_options_of(ModelSettings)
@@ -30,7 +28,7 @@ def read_document(
     After an interruption, the same call goes on where it was.
     """
     wanted, generation = PageRanges.parse(pages), Generation(max_tokens)
-    with Model(ModelSettings(model, **options), retry=RETRY) as loaded:
+    with Model(ModelSettings(model, **options)) as loaded:
         reader = Reader(loaded, generation, Reporter())
         scan = Scan.open(measure(loaded.pictures.fetched(source))[0], wanted)
         document = Document(scan.name, list(reader.pages(scan)))

@@ -1,9 +1,6 @@
 """Reads a document with a model that writes DocTags, a few pages at a time."""
 
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,6 +9,7 @@ from typing import Self
 from PIL import Image, ImageStat
 
 from vlmhost.base import defaults
+from vlmhost.base.cancel import CancelToken
 from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.base.settings import Generation
@@ -28,6 +26,7 @@ from vlmhost.jobs.read.strips import Strip, strips_of
 from vlmhost.jobs.read.transcribe import Reading, transcribe
 from vlmhost.library.doubts import CUT, EMPTY, LOOP
 from vlmhost.library.model import Model
+from vlmhost.library.submission import Complete, Submission, Task
 from vlmhost.models.presets import DOCTAGS
 
 DAMAGED = "damaged"
@@ -40,9 +39,7 @@ _PROBLEMS = {
 _FAINTEST_PRINT = 12  # levels of 255
 
 # More would decode a little faster, but the first page comes only once all of them are encoded.
-_MOST_AT_ONCE = 4
-
-_Submit = Callable[[Path, Tiling], Future[Reading]]
+_MOST_AT_ONCE = 4  # on each device
 
 
 @dataclass(frozen=True)
@@ -66,6 +63,17 @@ class Scan:
         return (self.file if isinstance(self.file, Picture) else self.file.page(number)).decode()
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """Of a page. Each strip's reading is under its journal entry, unless the strip is blank."""
+
+    number: int
+    size: tuple[int, int]
+    label: str
+    strips: Sequence[Strip]
+    entries: Sequence[Path | None]
+
+
 class Reader:
     def __init__(self, model: Model, generation: Generation, reporter: Reporter) -> None:
         if model.preset is not DOCTAGS:
@@ -78,87 +86,78 @@ class Reader:
         self._generation = generation
         spec = BatchSpec([DOCTAGS.prompt], None, True, generation, None)
         self._journal = Journal(spec.settings(model))
-        self._has_read = False
-        self._at_once = 1  # until the runner has said how many it takes
-        self._running: dict[Path, Future[Reading]] = {}  # by their entries in the journal
+        self._readings: dict[Path, Reading | None] = {}  # by journal entry; None while under way
 
-    def pages(self, scan: Scan, progress: Progress = lambda done, total: None) -> Iterator[Page]:
+    def pages(
+        self,
+        scan: Scan,
+        progress: Progress = lambda done, total: None,
+        parent: CancelToken | None = None,
+    ) -> Iterator[Page]:
         """Until `finish`, what has been read is remembered, also by a later process."""
-        threads, stopped = ThreadPoolExecutor(_MOST_AT_ONCE), threading.Event()
-
-        def submit(entry: Path, tiling: Tiling) -> Future[Reading]:
-            return threads.submit(self._transcribe, entry, tiling, stopped)
-
-        undrawn = deque(scan.numbers)
-        begun: deque[Callable[[], Page]] = deque()
-        try:
-            for done in range(len(scan.numbers)):
-                progress(done, len(scan.numbers))
-                while undrawn and len(begun) < self._at_once:
-                    begun.append(self._begin_page(scan, undrawn.popleft(), submit))
-                yield begun.popleft()()
-        finally:
-            stopped.set()
-            threads.shutdown(wait=False, cancel_futures=True)
-            self._running.clear()
-        progress(len(scan.numbers), len(scan.numbers))
+        model, total = self._model, len(scan.numbers)
+        tasks = (task for number in scan.numbers for task in self._tasks(scan, number))
+        progress(0, total)
+        with Submission[_Layout | Page](
+            model, tasks, lambda: _MOST_AT_ONCE * model.devices, parent=parent
+        ) as read:
+            for done, page in enumerate(read, 1):
+                yield page if isinstance(page, Page) else self._assembled(page)
+                progress(done, total)
 
     def finish(self) -> None:
         self._journal.discard()
 
-    def _begin_page(self, scan: Scan, number: int, submit: _Submit) -> Callable[[], Page]:
-        """The result waits for the page. Only tiles are kept meanwhile."""
+    def _tasks(
+        self, scan: Scan, number: int
+    ) -> Iterator[Task[Tiling, _Layout | Page] | _Layout | Page]:
+        """One for each strip that is to be read, and then the page, which comes out after them."""
         try:
             image = scan.draw(number)
         except InputError as error:
             if len(scan.numbers) == 1:
                 raise
-            return partial(Page, number, (1, 1), doctags.serialise([]), (DAMAGED,), str(error))
+            yield Page(number, (1, 1), doctags.serialise([]), (DAMAGED,), str(error))
+            return
         label = f"Page {number}" if isinstance(scan.file, PagedFile) else "The picture"
-        strips = strips_of(image)
-        readings = []
+        strips, entries = strips_of(image), list[Path | None]()
         for part, strip in enumerate(strips, 1):
-            self._wait_for_room()
             if len(strips) > 1:
                 self._reporter.note(f"[{label} is very long: reading part {part} of {len(strips)}]")
-            readings.append(self._begin_reading(strip.of(image), submit))
-        size = image.size
-        return lambda: _page(number, size, label, strips, [each() for each in readings])
+            cut = strip.of(image)
+            # The model would make something up about a blank one.
+            entries.append(entry := None if _is_blank(cut) else self._journal.entry(cut))
+            if entry and not self._is_known(entry):
+                self._model.load()
+                self._readings[entry] = None
+                yield Task(partial(self._tiling, cut), partial(self._transcribe, entry))
+        yield _Layout(number, image.size, label, strips, entries)
 
-    def _wait_for_room(self) -> None:
-        if len(self._running) >= self._at_once:
-            wait(self._running.values(), return_when=FIRST_COMPLETED)
-        self._running = {at: each for at, each in self._running.items() if not each.done()}
-
-    def _begin_reading(self, image: Image.Image, submit: _Submit) -> Callable[[], Reading]:
-        if _is_blank(image):  # the model would make something up
-            return lambda: Reading("")
-        entry = self._journal.entry(image)
-        is_first, self._has_read = not self._has_read, True
+    def _is_known(self, entry: Path) -> bool:
+        if entry in self._readings:
+            return True
         if reading := self._journal.recall(entry):
-            if is_first:
+            if not self._readings:
                 self._reporter.note("Going on from an earlier run, which did not finish.")
-            return lambda: reading
-        if entry not in self._running:
-            tiling = self._model.pictures.attach(image).tiling
-            self._at_once = min(self._model.start().lanes, _MOST_AT_ONCE)
-            self._running[entry] = submit(entry, tiling)
-        return self._running[entry].result
+            self._readings[entry] = reading
+        return reading is not None
 
-    def _transcribe(self, entry: Path, tiling: Tiling, stopped: threading.Event) -> Reading:
-        reading = transcribe(self._model, tiling, self._generation, stopped.is_set)
-        if not stopped.is_set():  # or else it may have been cut
-            self._journal.keep(entry, reading)
-        return reading
+    def _tiling(self, image: Image.Image) -> Tiling:
+        return self._model.pictures.attach(image).tiling
+
+    def _transcribe(self, entry: Path, tiling: Tiling, complete: Complete) -> tuple[()]:
+        reading = transcribe(self._model, tiling, self._generation, complete)
+        self._journal.keep(entry, reading)
+        self._readings[entry] = reading
+        return ()
+
+    def _assembled(self, layout: _Layout) -> Page:
+        readings = [(at and self._readings[at]) or Reading("") for at in layout.entries]
+        return _page(layout, readings)
 
 
-def _page(
-    number: int,
-    size: tuple[int, int],
-    label: str,
-    strips: Sequence[Strip],
-    readings: Sequence[Reading],
-) -> Page:
+def _page(layout: _Layout, readings: Sequence[Reading]) -> Page:
+    strips = layout.strips
     elements = join(
         [(at, doctags.parse(each.doctags)) for at, each in zip(strips, readings, strict=True)]
     )
@@ -168,11 +167,11 @@ def _page(
         for at, flag in flags
     )
     return Page(
-        number,
-        size,
+        layout.number,
+        layout.size,
         doctags.serialise(elements),
         tuple(dict.fromkeys(flag for _, flag in flags)),
-        f"{label} was not read whole: {causes}." if flags else None,
+        f"{layout.label} was not read whole: {causes}." if flags else None,
     )
 
 

@@ -13,7 +13,6 @@ from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pictures import ON_DEVICE, from_arguments, has_picture_name, measure
 from vlmhost.jobs.keep.holder import open_model
-from vlmhost.jobs.read.api import RETRY
 from vlmhost.jobs.read.document import Document, Page, require_docling
 from vlmhost.jobs.read.reader import Reader, Scan
 from vlmhost.jobs.read.written import READING
@@ -49,13 +48,13 @@ class Read:
         if self.file is not None and not self.file.startswith(ON_DEVICE):
             scan = Scan.open(from_arguments([self.file])[0], self.pages)  # before any download
 
-        with open_model(settings, console, keep, RETRY) as model:
+        with open_model(settings, console, keep) as model:
             reader = Reader(model, self.generation, console)
             if scan is None:
                 loader = model.pictures
                 source = loader.fetched(self.file) if self.file else loader.screen()
                 scan = Scan.open(measure(source)[0], self.pages)
-            model.start()
+            model.load()
             streams = output is None and format in _PAGE_BY_PAGE
             pages: list[Page] = []
             between = ""

@@ -1,18 +1,19 @@
-"""Has the model write the DocTags of one picture, and keeps it from two faults of its own."""
+"""Has the model write the DocTags of one picture, and mends two faults of the model's."""
 
 import dataclasses
 from dataclasses import dataclass
 
+from vlmhost.base.cancel import CancelledError
 from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.read import doctags
-from vlmhost.library.completion import IsCancelled
 from vlmhost.library.doubts import CUT, EMPTY, LOOP
-from vlmhost.library.loops import loop_start
+from vlmhost.library.loops import doctags_loop_start, is_doctags_runaway
 from vlmhost.library.model import Model
+from vlmhost.library.request import Request
+from vlmhost.library.submission import Complete
 from vlmhost.prompt.messages import Message
 
-_LOOP_CHECK_EVERY = 64  # tokens
 _TABLE_START = 80  # characters, at most
 
 
@@ -24,9 +25,7 @@ class Reading:
     flag: str | None = None
 
 
-def transcribe(
-    model: Model, page: Tiling, generation: Generation, cancelled: IsCancelled
-) -> Reading:
+def transcribe(model: Model, page: Tiling, generation: Generation, complete: Complete) -> Reading:
     """The model often closes a table before its first cell, though it can read the cells.
 
     Then that tag is replaced with the start of a cell, and the model goes on from its KV cache.
@@ -36,26 +35,26 @@ def transcribe(
     text, ids = "", list[int]()
     while (left := generation.max_tokens - len(ids)) > 0:
         rest = dataclasses.replace(generation, max_tokens=left)
-        answer = model.complete(messages, rest, drop_old_turns=True, begun=ids, cancelled=cancelled)
-        for count, piece in enumerate(answer, 1):
+        answer = complete(Request(messages, rest, prefill_ids=ids, may_drop_turns=True))
+        for piece in answer:
             text += piece
             if first_cell and doctags.EMPTY_TABLE.search(text[-_TABLE_START:]):
                 answer.cancel()
                 break
-            if count % _LOOP_CHECK_EVERY == 0 and (loop := loop_start(text)) is not None:
-                model.cancel()  # it would go on for minutes, to the end of the context
-                return Reading(text[:loop], LOOP)
         else:
+            if answer.finish_reason == "cancelled":
+                raise CancelledError
             return _judged(text, is_cut=answer.finish_reason == "length")
         ids += [*answer.token_ids[:-1], first_cell]
         text = text.removesuffix(piece) + doctags.FIRST_CELL
-        if answer.prompt_tokens + len(answer.token_ids) >= model.context:
+        is_full = answer.prompt_tokens + len(answer.token_ids) >= model.context
+        if is_full or is_doctags_runaway(text):
             break
     return _judged(text, is_cut=True)
 
 
 def _judged(text: str, *, is_cut: bool) -> Reading:
-    if (loop := loop_start(text, is_cut=is_cut)) is not None:
+    if (loop := doctags_loop_start(text, is_cut=is_cut)) is not None:
         return Reading(text[:loop], LOOP)
     if is_cut:
         return Reading(text, CUT)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vlmhost.jobs.serve.content import ChatMessage
-from vlmhost.library.device_pool import Affinity
+from vlmhost.library.ticket import Affinity
 
 
 def conversation_affinity(messages: Sequence[ChatMessage]) -> Affinity:

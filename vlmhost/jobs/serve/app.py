@@ -18,11 +18,12 @@ from vlmhost.jobs.serve.metrics import Metrics
 from vlmhost.jobs.serve.replies import ChatCompletion, TextCompletion
 from vlmhost.jobs.serve.response_reply import ResponseReply
 from vlmhost.jobs.serve.response_request import ResponseRequest
-from vlmhost.jobs.serve.scheduler import Scheduler
 from vlmhost.jobs.serve.text_request import TextRequest
 
 
-def create(scheduler: Scheduler, asker: Asker, access: Access, reporter: Reporter) -> FastAPI:
+def create(
+    asker: Asker, exchange: Exchange, metrics: Metrics, access: Access, reporter: Reporter
+) -> FastAPI:
     async def check_host(request: Request) -> None:
         access.check_host(request.headers.get("host", ""), request.headers.get("origin"))
 
@@ -39,11 +40,9 @@ def create(scheduler: Scheduler, asker: Asker, access: Access, reporter: Reporte
             expose_headers=["Retry-After"],
         )
     keyed = [Depends(check_key)]
-    served = scheduler.model.info.name
+    pool, served = asker.model.pool, asker.model.info.name
     card = {"id": served, "object": "model", "created": int(time.time()), "owned_by": "local"}
-    card["max_model_len"] = scheduler.model.context
-    metrics = Metrics(scheduler)
-    exchange = Exchange(scheduler, metrics)
+    card["max_model_len"] = asker.model.context
 
     @app.exception_handler(ApiError)
     async def refuse(_: Request, error: ApiError) -> Response:
@@ -57,9 +56,10 @@ def create(scheduler: Scheduler, asker: Asker, access: Access, reporter: Reporte
 
     @app.get("/health")
     def health() -> Response:  # on a thread, since asking the device can take seconds
-        if not scheduler.is_ready():
+        likeliest_first = sorted(pool.status(), key=lambda each: not each.is_up)
+        if not any(each.device.is_ready() for each in likeliest_first):
             raise ApiError(503, "The device does not answer.", "device_unavailable")
-        return JSONResponse({"status": "ok", "requests": scheduler.load})
+        return JSONResponse({"status": "ok", "requests": pool.load})
 
     @app.get("/v1/models", dependencies=keyed)
     async def models() -> dict[str, Any]:

@@ -1,13 +1,15 @@
-"""From a request to the model's answers."""
+"""From the body of an HTTP request to the model's requests."""
 
 import dataclasses
 import hashlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 
+from cachetools import LRUCache
+
+from vlmhost.base import defaults
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.calls import PlainCall, TaggedCalls
@@ -19,12 +21,12 @@ from vlmhost.jobs.serve.affinity import conversation_affinity
 from vlmhost.jobs.serve.chat_request import ChatRequest
 from vlmhost.jobs.serve.content import ChatMessage, ImageUrl, VideoUrl
 from vlmhost.jobs.serve.errors import ApiError
+from vlmhost.jobs.serve.request import RequestBody
 from vlmhost.jobs.serve.results import Reader
-from vlmhost.jobs.serve.scheduler import Begin
 from vlmhost.jobs.serve.text_request import TextRequest
-from vlmhost.library.answer import Answer
-from vlmhost.library.device_pool import NO_AFFINITY, Affinity
 from vlmhost.library.model import Model
+from vlmhost.library.request import Request
+from vlmhost.library.ticket import NO_AFFINITY, Affinity
 from vlmhost.modelfile.tool_calls import Function
 from vlmhost.prompt.messages import Message
 
@@ -43,10 +45,9 @@ class Defaults:
 
 @dataclass(frozen=True)
 class Question:
-    """One of the answers that a request asks for. The slow work is left to `begin`."""
+    """One of the answers that a request asks for."""
 
-    begin: Begin
-    reader: Callable[[], Reader]  # once it has begun
+    prepare: Callable[[], tuple[Request, Reader]]  # slow, and for one thread at a time
     repeats_prompt: bool  # of the one before
     affinity: Affinity = NO_AFFINITY
 
@@ -54,74 +55,83 @@ class Question:
 @dataclass(frozen=True)
 class _Prepared:
     messages: list[Message]
-    begun: Sequence[int]
+    prefill_ids: Sequence[int]
     schema: Schema | None
     calls: PlainCall | TaggedCalls | None
 
 
 class Asker:
-    def __init__(self, model: Model, defaults: Defaults, reporter: Reporter) -> None:
+    def __init__(self, model: Model, given: Defaults, reporter: Reporter) -> None:
         self.model = model
-        self._defaults = defaults
+        self._defaults = given
         self._reporter = reporter
         self._has_warned_of_tools = False
-        # A decoded picture can take hundreds of megabytes. A lock would not do, since malloc keeps
-        # what a thread has freed for that thread.
-        self._preparer = ThreadPoolExecutor(1)
-        self._tilings: dict[tuple[bytes, bool], Tiling] = {}  # the least recently used first
+        self._tilings = LRUCache[tuple[bytes, bool], Tiling](_TILED_PICTURES)
 
-    def chat(self, request: ChatRequest) -> list[Question]:
-        prepare = cache(partial(self._prepare, request))
+    def chat(self, body: ChatRequest) -> list[Question]:
+        shared = cache(partial(self._prepare, body))
 
-        def begin(number: int, model: Model) -> Answer:
-            ready = self._preparer.submit(prepare).result()
+        def prepare(number: int) -> tuple[Request, Reader]:
+            ready = shared()
             calls = ready.calls.schema if isinstance(ready.calls, PlainCall) else ready.calls
-            generation = request.generation(self._defaults.generation, number, may_call=bool(calls))
-            self._check_logprobs(generation, request.n or 1)
-            constraint = calls or ready.schema
-            return model.complete(ready.messages, generation, constraint, begun=ready.begun)
-
-        def reader() -> Reader:
-            return Reader(prepare().calls, prepare().schema)
-
-        first = conversation_affinity(request.messages)
-        further = Affinity(first.key, [first.key])
-        return [
-            Question(partial(begin, each), reader, each > 0, further if each else first)
-            for each in range(request.n or 1)
-        ]
-
-    def continuation(self, request: TextRequest) -> list[Question]:
-        defaults = dataclasses.replace(self._defaults.generation, think=False)
-
-        def begin(prompt: str, number: int, model: Model) -> Answer:
-            generation = request.generation(defaults, number)
-            self._check_logprobs(generation, len(request.prompt) * (request.n or 1))
-            return model.continue_text(prompt, generation)
-
-        return [
-            Question(
-                partial(begin, prompt, number),
-                partial(Reader, echo=prompt if request.echo else ""),
-                number > 0,
+            request = Request(
+                ready.messages,
+                self._generation(body, self._with_effort(body), number, body.n or 1),
+                calls or ready.schema,
+                prefill_ids=ready.prefill_ids,
+                counts_thoughts=body.max_completion_tokens is not None,
             )
-            for prompt in request.prompt
-            for number in range(request.n or 1)
+            return request, Reader(ready.calls, ready.schema)
+
+        first = conversation_affinity(body.messages)
+        further = Affinity(first.key, [first.key, *first.follows])
+        return [
+            Question(partial(prepare, each), each > 0, further if each else first)
+            for each in range(body.n or 1)
         ]
 
-    def _check_logprobs(self, generation: Generation, answers: int) -> None:
-        tokens = answers * min(generation.max_tokens, self.model.context)
-        if generation.logprobs is not None and tokens * (1 + generation.logprobs) > _MAX_LOGPROBS:
+    def continuation(self, body: TextRequest) -> list[Question]:
+        usual = dataclasses.replace(self._defaults.generation, think=False)
+
+        def prepare(prompt: str, number: int) -> tuple[Request, Reader]:
+            generation = self._generation(body, usual, number, len(body.prompt) * (body.n or 1))
+            return Request(prompt, generation), Reader(echo=prompt if body.echo else "")
+
+        return [
+            Question(partial(prepare, prompt, number), number > 0)
+            for prompt in body.prompt
+            for number in range(body.n or 1)
+        ]
+
+    def _with_effort(self, body: ChatRequest) -> Generation:
+        """Clients send such wishes to any model, so one that cannot think passes over them."""
+        usual = self._defaults.generation
+        return body.with_effort(usual) if self.model.prompts.think_block else usual
+
+    def _generation(
+        self, body: RequestBody, usual: Generation, number: int, answers: int
+    ) -> Generation:
+        """With no limit from the request or the server, only the context ends an answer."""
+        generation = body.generation(usual, number)
+        most = defaults.UNLIMITED
+        if generation.logprobs is not None:
+            most = _MAX_LOGPROBS // (answers * (1 + generation.logprobs))
+        if isinstance(generation.max_tokens, defaults.Unset):
+            generation = dataclasses.replace(
+                generation, max_tokens=max(most, generation.max_tokens)
+            )
+        if min(generation.max_tokens, self.model.context) > most:
             cause = (
                 f"The reply could have over {_MAX_LOGPROBS:,} logprobs. "
                 "Ask for fewer answers, tokens or alternatives."
             )
             raise ApiError(400, cause, param="logprobs")
+        return generation
 
     def _prepare(self, request: ChatRequest) -> _Prepared:
         schema = None if request.must_call else request.answer_schema()
         sent, words = request.conversation()
-        begun = self.model.prompts.encode_begun_answer(words) if words else ()
+        prefill_ids = self.model.prompts.encode_begun_answer(words) if words else ()
         messages = self._messages(sent)
         functions = self._functions(request)
         messages[-1] = dataclasses.replace(messages[-1], functions=functions)
@@ -136,7 +146,7 @@ class Asker:
             )
         elif functions:
             calls = PlainCall(functions)
-        return _Prepared(messages, begun, schema, calls)
+        return _Prepared(messages, prefill_ids, schema, calls)
 
     def _functions(self, request: ChatRequest) -> tuple[Function, ...]:
         if not request.tools or request.must_call or self.model.prompts.call_syntax:
@@ -176,9 +186,8 @@ class Asker:
 
     def _tiling(self, image: ImageUrl) -> Tiling:
         key = hashlib.sha256(image.url.encode()).digest(), self._is_split(image)
-        self._tilings[key] = self._tilings.pop(key) if key in self._tilings else self._tile(image)
-        if len(self._tilings) > _TILED_PICTURES:
-            del self._tilings[next(iter(self._tilings))]
+        if key not in self._tilings:
+            self._tilings[key] = self._tile(image)
         return self._tilings[key]
 
     def _sources(self, url: ImageUrl | VideoUrl) -> list[tuple[Source, bool]]:

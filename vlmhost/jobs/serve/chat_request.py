@@ -1,19 +1,24 @@
 """The body of a request for a chat completion."""
 
 import dataclasses
+import math
 from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field
 
-from vlmhost.base.defaults import Unset
+from vlmhost.base.defaults import UNLIMITED
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.schema import Schema
 from vlmhost.inputs import text
 from vlmhost.jobs.serve.content import MAX_ITEMS, ChatMessage
 from vlmhost.jobs.serve.errors import ApiError
-from vlmhost.jobs.serve.request import UNLIMITED, Alternatives, RequestBody
+from vlmhost.jobs.serve.request import Alternatives, RequestBody
 from vlmhost.jobs.serve.tools import ToolChoice, Tools
 from vlmhost.modelfile.tool_calls import Function
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+# The most tokens for thoughts, as a multiple of --think-tokens.
+_THOUGHTS = {"minimal": 1 / 16, "low": 1 / 4, "medium": 1, "high": 2, "xhigh": 4, "max": 8}
 
 
 class NamedSchema(BaseModel):
@@ -25,6 +30,10 @@ class ResponseFormat(BaseModel):
     json_schema: NamedSchema | None = None
 
 
+class TemplateOptions(BaseModel):
+    enable_thinking: bool | None = None
+
+
 class ToolRequest(RequestBody):
     """What a chat completion and a response share."""
 
@@ -32,6 +41,8 @@ class ToolRequest(RequestBody):
     tool_choice: ToolChoice | None = None
     parallel_tool_calls: bool | None = None
     top_logprobs: Alternatives | None = None
+    reasoning_effort: Effort | None = None
+    chat_template_kwargs: TemplateOptions | None = None
 
     @property
     def must_call(self) -> bool:
@@ -59,12 +70,16 @@ class ChatRequest(ToolRequest):
             return default
         return (self.top_logprobs or 0) if self.logprobs else None
 
-    def generation(
-        self, defaults: Generation, number: int = 0, *, may_call: bool = False
-    ) -> Generation:
-        """Cut anywhere, JSON or a call is of no use."""
-        if (self.is_json or may_call) and isinstance(defaults.max_tokens, Unset):
-            defaults = dataclasses.replace(defaults, max_tokens=UNLIMITED)
+    def with_effort(self, defaults: Generation) -> Generation:
+        """As OpenAI's and vLLM's clients ask for thoughts. Our own `think` overrides both."""
+        if effort := self.reasoning_effort:
+            tokens = min(math.ceil(defaults.think_tokens * _THOUGHTS.get(effort, 1)), UNLIMITED)
+            defaults = dataclasses.replace(defaults, think=effort != "none", think_tokens=tokens)
+        stated = self.chat_template_kwargs and self.chat_template_kwargs.enable_thinking
+        return dataclasses.replace(defaults, think=stated) if isinstance(stated, bool) else defaults
+
+    def generation(self, defaults: Generation, number: int = 0) -> Generation:
+        """Stopped anywhere, JSON or a call is of no use."""
         generation = super().generation(defaults, number)
         return dataclasses.replace(generation, stop=()) if self.is_json else generation
 

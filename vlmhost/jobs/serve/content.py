@@ -4,7 +4,7 @@ import base64
 import binascii
 import re
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 from urllib.parse import unquote
 
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -16,6 +16,7 @@ from vlmhost.jobs.serve.tools import ToolCall
 
 MAX_ITEMS = 10_000  # messages, and parts or calls in one
 Detail = Literal["auto", "low", "high", "original"]
+Images = Annotated[list[str], Field(max_length=MAX_ITEMS, fail_fast=True)]
 
 
 class ImageUrl(BaseModel, frozen=True):
@@ -64,13 +65,24 @@ class ChatMessage(BaseModel):
     content: list[Part] = Field(max_length=MAX_ITEMS, fail_fast=True)
     tool_calls: Annotated[list[ToolCall], Field(max_length=MAX_ITEMS, fail_fast=True)] | None = None
     tool_call_id: str | None = None
+    images: Images | None = None  # as Ollama takes them; they become the first of the parts
 
     @model_validator(mode="before")
     @classmethod
     def _without_content(cls, data: object) -> object:
-        if isinstance(data, dict) and data.get("role") in ("assistant", "tool"):
-            return data | {"content": ""} if data.get("content") is None else data
-        return data
+        if not isinstance(data, dict):
+            return data
+        if unread := [name for name in ("audio", "function_call", "videos") if data.get(name)]:
+            raise ValueError(f"{unread[0]} is not supported, so leave it out")
+        may_lack_it = data.get("role") in ("assistant", "tool") or data.get("images")
+        return data | {"content": ""} if may_lack_it and data.get("content") is None else data
+
+    @model_validator(mode="after")
+    def _with_images(self) -> Self:
+        urls = (url if ":" in url[:10] else f"data:;base64,{url}" for url in self.images or ())
+        self.content[:0] = (Part(type="image_url", image_url=ImageUrl(url=url)) for url in urls)
+        self.images = None
+        return self
 
     @field_validator("content", mode="before")
     @classmethod

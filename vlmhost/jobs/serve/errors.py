@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from vlmhost.base.errors import ContextError, DeviceError, InputError, VlmhostError
+from vlmhost.base.errors import ContextError, DeviceError, InputError, explain
 
 
 @dataclass
@@ -23,9 +23,7 @@ class ApiError(Exception):
             return cls(400, str(error))
         if isinstance(error, DeviceError):
             return cls(503, str(error), "device_unavailable")
-        if isinstance(error, VlmhostError):
-            return cls(500, str(error))
-        return cls(500, f"Internal error ({error!r}). Please report it.")
+        return cls(500, explain(error))
 
     def headers(self) -> dict[str, str]:
         if self.status == 408:

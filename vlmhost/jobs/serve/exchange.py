@@ -2,20 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
+from vlmhost.jobs.serve.answers import Answers, Event
 from vlmhost.jobs.serve.asker import Question
 from vlmhost.jobs.serve.errors import ApiError
-from vlmhost.jobs.serve.fan_out import FanOut
 from vlmhost.jobs.serve.intake import Body, Intake
 from vlmhost.jobs.serve.metrics import Metrics
 from vlmhost.jobs.serve.replies import Reply
 from vlmhost.jobs.serve.results import Piece, Result
-from vlmhost.jobs.serve.run import Event
-from vlmhost.jobs.serve.scheduler import Scheduler
+from vlmhost.library.model import Model
 
 Plan = tuple[Sequence[Question], Reply]
 
@@ -24,11 +24,19 @@ _HUNG_UP = 499
 
 
 class Exchange:
-    def __init__(self, scheduler: Scheduler, metrics: Metrics) -> None:
-        self._scheduler = scheduler
+    def __init__(self, model: Model, queue: int, metrics: Metrics) -> None:
+        self._model = model
+        self._queue = queue
         self._metrics = metrics
         self._intake = Intake()
-        self._watchers: set[asyncio.Task[None]] = set()  # the loop holds its tasks only weakly
+        # A decoded picture can take hundreds of megabytes. A lock would not do, since malloc keeps
+        # what a thread has freed for that thread.
+        self._preparer = ThreadPoolExecutor(1)
+        self._open: dict[asyncio.Task[None], Answers] = {}  # by the task that awaits a hang-up
+
+    def shut_down(self) -> None:
+        for answers in self._open.values():
+            answers.cancel(ApiError(503, "The server is shutting down."))
 
     async def answer(
         self, request: Request, kind: type[Body], plan: Callable[[Body], Plan]
@@ -37,12 +45,20 @@ class Exchange:
             with ExitStack() as held:
                 body = await self._intake.read(request, kind, held)
                 questions, reply = plan(body)
-                run = FanOut(questions, self._scheduler, self._metrics, stream=bool(body.stream))
-                watcher = asyncio.create_task(_cancel_on_hang_up(request, run, held.pop_all()))
-            self._watchers.add(watcher)
-            watcher.add_done_callback(self._watchers.discard)
+                if self._model.pool.load >= self._model.pool.lanes + self._queue:
+                    raise ApiError(429, "The queue is full. Try again soon.", "rate_limit_exceeded")
+                answers = Answers(
+                    self._model,
+                    questions,
+                    self._preparer,
+                    self._metrics,
+                    is_streamed=bool(body.stream),
+                )
+                watcher = asyncio.create_task(_cancel_on_hang_up(request, answers, held.pop_all()))
+            self._open[watcher] = answers
+            watcher.add_done_callback(self._open.pop)
 
-            events = run.events()
+            events = answers.events()
             await anext(events)  # a refusal comes first, and so gets its own status
             if body.stream:
                 stream = self._stream(events, reply, len(questions))
@@ -75,9 +91,9 @@ class Exchange:
         yield last
 
 
-async def _cancel_on_hang_up(request: Request, run: FanOut, held: ExitStack) -> None:
+async def _cancel_on_hang_up(request: Request, answers: Answers, held: ExitStack) -> None:
     """The server also reports a disconnect when the response is complete, which ends this task."""
     with held:
         while (await request.receive())["type"] != "http.disconnect":
             pass
-    run.cancel(ApiError(_HUNG_UP, "The client hung up."))
+    answers.cancel(ApiError(_HUNG_UP, "The client hung up."))

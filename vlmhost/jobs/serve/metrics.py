@@ -9,22 +9,22 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from vlmhost.base.errors import DeviceError
-from vlmhost.jobs.serve.scheduler import Scheduler
 from vlmhost.library.answer import Answer
+from vlmhost.library.device_pool import DevicePool
 
 # Seconds: from a follow-up on a computer to a split picture behind a queue on a slow phone.
 _BUCKETS = (0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 25, 50, 100, 250)
 
 
 class Metrics:
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, pool: DevicePool) -> None:
         self._registry = registry = CollectorRegistry()
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"vlmhost_{name}", meaning, labels, registry=registry)
 
         queue = Gauge("vlmhost_queue_requests", "Requests that run or wait.", registry=registry)
-        queue.set_function(lambda: scheduler.load)
+        queue.set_function(lambda: pool.load)
         self._requests = counter("requests", "Requests for answers, by how they ended.", "status")
         self._prompt = counter("prompt_tokens", "Tokens in the prompts of finished answers.")
         self._cached = counter("cached_tokens", "Those of them that were not computed again.")
@@ -35,7 +35,7 @@ class Metrics:
             buckets=_BUCKETS,
             registry=registry,
         )
-        registry.register(_Devices(scheduler))
+        registry.register(_Devices(pool))
 
     def first_token(self, seconds: float) -> None:
         self._first_token.observe(seconds)
@@ -57,8 +57,8 @@ class Metrics:
 class _Devices(Collector):
     """A temperature is absent while its device gives none, where a gauge would keep the last."""
 
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+    def __init__(self, pool: DevicePool) -> None:
+        self._pool = pool
 
     def collect(self) -> Iterator[Metric]:
         def gauge(name: str, meaning: str) -> GaugeMetricFamily:
@@ -70,12 +70,12 @@ class _Devices(Collector):
         answers = CounterMetricFamily(
             "vlmhost_device_answers", "Answers that ended without an error.", labels=["device"]
         )
-        for each in self._scheduler.devices():
-            name = [each.model.device.name]
+        for each in self._pool.status():
+            name = [each.device.name]
             up.add_metric(name, each.is_up)
             running.add_metric(name, each.running)
             answers.add_metric(name, each.finished)
             with suppress(DeviceError):
-                if each.is_up and (degrees := each.model.device.temperature()) is not None:
+                if each.is_up and (degrees := each.device.temperature()) is not None:
                     celsius.add_metric(name, degrees)
         yield from (family for family in (up, running, answers, celsius) if family.samples)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from vlmhost.base.defaults import UNLIMITED
 from vlmhost.base.errors import InputError
 from vlmhost.base.options import options_of
 from vlmhost.base.settings import Generation
@@ -13,9 +14,13 @@ from vlmhost.jobs.serve.errors import ApiError
 # Parsed, a value takes about a hundred times the two bytes that it can be written in.
 MAX_VALUES = 200_000
 MAX_ANSWERS = 128  # to one request
-UNLIMITED = 2**31 - 1  # tokens; the context ends the answer
 
 Alternatives = Annotated[int, Field(ge=0, le=20)]  # likeliest tokens, with each logprob
+
+# How other servers take pictures or sound beside the messages. Passed over, they would go unseen.
+_OTHER_MEDIA: dict[str, tuple[object, ...]] = dict.fromkeys(
+    ("images", "image_data", "videos", "audios"), ([],)
+)
 
 
 class StreamOptions(BaseModel):
@@ -101,6 +106,8 @@ class RequestBody(BaseModel, extra="allow"):
             "logit_bias": self.logit_bias,
             "seed": None if seed is None else (seed + number) % 2**64,  # the API's seeds are signed
         }
+        if (self.n or 1) > 1 and given["temp"] is None and defaults.temp is None:
+            given["temp"] = 1.0  # the API's default; greedy answers would all be the same
         if given["repetition_penalty"] is None:
             given["repetition_penalty"] = self.repeat_penalty
         changes = {name: value for name, value in given.items() if value is not None}
@@ -108,7 +115,7 @@ class RequestBody(BaseModel, extra="allow"):
         return dataclasses.replace(defaults, **changes)
 
     def _check_supported(self) -> None:
-        for name, harmless in self.unsupported.items():
+        for name, harmless in (self.unsupported | _OTHER_MEDIA).items():
             if (self.model_extra or {}).get(name) not in (None, *harmless):
                 message = f"{name} is not supported. Leave it out."
                 raise ApiError(400, message, "unsupported_parameter", name)

@@ -7,8 +7,14 @@ from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from vlmhost.base.options import options_of
 from vlmhost.base.settings import Generation
-from vlmhost.jobs.serve.chat_request import ChatRequest, NamedSchema, ResponseFormat, ToolRequest
-from vlmhost.jobs.serve.content import MAX_ITEMS, ChatMessage, Detail, ImageUrl, Part
+from vlmhost.jobs.serve.chat_request import (
+    ChatRequest,
+    Effort,
+    NamedSchema,
+    ResponseFormat,
+    ToolRequest,
+)
+from vlmhost.jobs.serve.content import MAX_ITEMS, ChatMessage, Detail, Images, ImageUrl, Part
 from vlmhost.jobs.serve.errors import ApiError
 from vlmhost.jobs.serve.tools import CalledFunction, ToolCall
 
@@ -39,6 +45,7 @@ class Item(BaseModel):
     call_id: str | None = None
     name: str | None = None
     arguments: str = ""
+    images: Images | None = None
 
     @field_validator("content", "output", mode="before")
     @classmethod
@@ -56,7 +63,8 @@ class Item(BaseModel):
             call = ToolCall(id=self.call_id, function=function)
             return ChatMessage(role="assistant", content=[], tool_calls=[call])
         if self.type == "message" and self.role:
-            return ChatMessage(role=self.role, content=[each.part() for each in self.content])
+            parts = [each.part() for each in self.content]
+            return ChatMessage(role=self.role, content=parts, images=self.images)
         if self.type == "item_reference":
             raise _stateless("input")
         raise ApiError(400, "A message needs its role, and a call its name.", param="input")
@@ -70,6 +78,10 @@ class TextOptions(BaseModel):
     format: Format | None = None
 
 
+class Reasoning(BaseModel):
+    effort: Effort | None = None
+
+
 class ResponseRequest(ToolRequest):
     unsupported: ClassVar = {"background": (False,)}
 
@@ -78,6 +90,7 @@ class ResponseRequest(ToolRequest):
     instructions: str | None = None
     max_output_tokens: int | None = Field(None, ge=1)
     n: Literal[1] | None = None
+    reasoning: Reasoning | None = None
     text: TextOptions | None = None
 
     @field_validator("input", mode="before")
@@ -102,7 +115,8 @@ class ResponseRequest(ToolRequest):
             "logprobs": True if has_logprobs else None,
             "messages": self._messages(),
             "response_format": wanted,
-            "max_tokens": self.max_output_tokens or self.max_tokens,
+            "max_completion_tokens": self.max_output_tokens or self.max_completion_tokens,
+            "reasoning_effort": (self.reasoning and self.reasoning.effort) or self.reasoning_effort,
         }
         return ChatRequest.model_construct(**shared | own)
 

@@ -1,7 +1,6 @@
 """The listening socket, and uvicorn on it."""
 
 import socket
-from contextlib import closing
 
 import uvicorn
 
@@ -10,14 +9,11 @@ from vlmhost.base.progress import Reporter
 from vlmhost.jobs.serve import app
 from vlmhost.jobs.serve.access import Access
 from vlmhost.jobs.serve.asker import Asker, Defaults
+from vlmhost.jobs.serve.exchange import Exchange
 from vlmhost.jobs.serve.intake import Connection
-from vlmhost.jobs.serve.scheduler import Scheduler
+from vlmhost.jobs.serve.metrics import Metrics
 from vlmhost.jobs.terminal.console import Console, write
 from vlmhost.library.device_choice import Devices
-from vlmhost.library.model import Retry
-
-# The runner may have died long ago, or the device been lost and be back since.
-_RETRY = Retry(attempts=2, mid_answer=False, device_wait=0)
 
 
 def serve(
@@ -29,15 +25,13 @@ def serve(
     console: Console,
 ) -> None:
     """Print the base URL once the model is loaded, and answer until a signal ends it."""
-    with _bind(access.host, port) as listener:
-        model, *_ = models = devices.models(console, _RETRY)
-        model.think_block(defaults.generation)  # refuses --think for a model that cannot
-        with closing(Scheduler(models, queue, console)) as scheduler:
-            scheduler.wait_until_started()
-            names = ", ".join(each.model.device.name for each in scheduler.devices() if each.is_up)
-            console.note(f"Serving {model.info.name} from {names}. Ctrl-C stops it.")
-            write(f"{_url_of(listener)}\n")
-            _run(listener, scheduler, Asker(model, defaults, console), access, console)
+    with _bind(access.host, port) as listener, devices.model(console) as model:
+        model.planner.think_block(defaults.generation)  # refuses --think for a model that cannot
+        model.start(every_device=True)
+        names = ", ".join(each.device.name for each in model.pool.status() if each.is_up)
+        console.note(f"Serving {model.info.name} from {names}. Ctrl-C stops it.")
+        write(f"{_url_of(listener)}\n")
+        _run(listener, Asker(model, defaults, console), queue, access, console)
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -59,15 +53,18 @@ def _url_of(listener: socket.socket) -> str:
 
 
 def _run(
-    listener: socket.socket, scheduler: Scheduler, asker: Asker, access: Access, reporter: Reporter
+    listener: socket.socket, asker: Asker, queue: int, access: Access, reporter: Reporter
 ) -> None:
+    metrics = Metrics(asker.model.pool)
+    exchange = Exchange(asker.model, queue, metrics)
+
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-            scheduler.cancel_all()  # uvicorn would wait for every answer in the queue
+            exchange.shut_down()  # uvicorn would wait for every answer in the queue
             await super().shutdown(sockets)
 
     config = uvicorn.Config(
-        app.create(scheduler, asker, access, reporter),
+        app.create(asker, exchange, metrics, access, reporter),
         http=Connection,
         log_level="info" if reporter.verbose else "error",
         access_log=False,

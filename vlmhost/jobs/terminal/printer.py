@@ -9,29 +9,24 @@ from vlmhost.inputs import doubts as input_doubts
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.library import doubts
 from vlmhost.library.answer import Answer
-from vlmhost.library.session import Session
 
 
 class AnswerPrinter:
-    def __init__(self, session: Session, console: Console, *, as_json: bool) -> None:
-        self._session = session
+    def __init__(self, console: Console, *, as_json: bool) -> None:
         self._console = console
         self._as_json = as_json
 
     def show(self, answer: Answer, max_tokens: int) -> bool:
         """Ctrl-C cancels the answer. Returns whether it came, if only after the last token."""
-        forgotten = self._session.forgotten
         with _cancelling(answer) as interruptions:
             if self._as_json:
                 write_json(answer.to_dict())
             else:
                 _stream(answer)
-        if dropped := self._session.forgotten - forgotten:
-            self._console.warn(
-                f"The context is full: dropped {plural(dropped, 'turn')} from the start."
-            )
         if answer.finish_reason != "cancelled":
             self._comment(answer, max_tokens)
+        elif answer.text and answer.dropped_turns:
+            self._console.warn(_dropped(answer))
         return bool(interruptions)
 
     def _comment(self, answer: Answer, max_tokens: int) -> None:
@@ -71,6 +66,7 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
             "Raise --think-tokens, and if need be --context."
         ),
         doubts.LOOP: "The answer repeats itself in a loop. Try --repetition-penalty 1.2.",
+        doubts.DROPPED_TURNS: _dropped(answer),
         doubts.EMPTY: "The answer is empty.",
         input_doubts.BLANK_PICTURE: "The picture is blank (one flat colour), "
         "so the answer is a guess.",
@@ -84,6 +80,10 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
         "Raise --context, or choose a part with --from and --to.",
     }
     return [sentences[flag] for flag in answer.flags]
+
+
+def _dropped(answer: Answer) -> str:
+    return f"The context is full: dropped {plural(answer.dropped_turns, 'turn')} from the start."
 
 
 def why_cut(answer: Answer, max_tokens: int) -> str:

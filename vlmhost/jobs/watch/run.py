@@ -16,10 +16,9 @@ from vlmhost.jobs.terminal.printer import describe_flags
 from vlmhost.jobs.watch import views
 from vlmhost.jobs.watch.views import View
 from vlmhost.library.answer import Answer
-from vlmhost.library.model import Model, Retry
+from vlmhost.library.model import Model
 from vlmhost.library.session import Session
 
-_RETRY = Retry(attempts=2)
 _MAX_SECONDS = 10**7
 
 
@@ -56,8 +55,9 @@ class Watch:
             raise InputError("--min-probability takes a number from 0 to 1, and needs --until.")
 
     def run(self, settings: ModelSettings, console: Console) -> bool:
-        """False if the awaited answer never came."""
-        with Session(Model(settings, console, retry=_RETRY), system=self.system) as session:
+        """False if the awaited answer never came, or if any answer does not fit its schema."""
+        all_fit = True
+        with Session(Model(settings, console), system=self.system) as session:
             session.model.info.for_pictures()
             for view in self._views(session):
                 session.clear()
@@ -69,13 +69,14 @@ class Watch:
                     split=self.split,
                 )
                 self._show(view, answer, console)
+                all_fit &= not answer.schema_error
                 if self._is_awaited(answer):
                     return True
         if self.until is not None:
             sure = f" at --min-probability {self.min_probability}" if self.min_probability else ""
             where = "in the video" if self.video else f"within {self.timeout:g} s"
             console.warn(f"The answer was not {self.until}{sure} {where}.")
-        return self.until is None
+        return self.until is None and all_fit
 
     def _views(self, session: Session) -> Iterator[View]:
         pictures = session.model.pictures

@@ -4,6 +4,7 @@ import math
 
 from PIL import Image
 
+from vlmhost.base.cancel import CancelToken
 from vlmhost.base.errors import ContextError, InputError, ModelError
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.pattern import Pattern
@@ -14,6 +15,7 @@ from vlmhost.library.model import Model
 from vlmhost.library.pointing import qwen_box
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.pointing.qwen_box import Box
+from vlmhost.library.request import Request
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models.catalogue import ALIASES
 from vlmhost.prompt.messages import Message
@@ -36,13 +38,29 @@ def check(model: ModelInfo, thing: str) -> None:
         raise ModelError(f"{model.name} points by the unknown scheme {scheme}. Upgrade vlmhost.")
 
 
-def find(model: Model, thing: str, picture: PictureSource, *, split: bool) -> Location:
-    # Cut into parts, a long picture would get a box in one of them, and we could not tell which.
-    attachment = model.pictures.attach(picture, split=split, whole=True)
-    question = Message.of("user", qwen_box.prompt(thing.strip()), [attachment.tiling])
-    answer = model.complete(
-        [question], _GREEDY, Pattern(qwen_box.ANSWER), preprocess_ms=attachment.preprocess_ms
+def locate(
+    model: Model,
+    thing: str,
+    picture: PictureSource | None,
+    *,
+    split: bool,
+    parent: CancelToken | None = None,
+) -> Location:
+    """With no picture, it looks at the device's screen."""
+    check(model.info, thing)
+    if picture is None:
+        model.pictures.link.probe()
+        model.load()  # which can take minutes, by when a screenshot would be stale
+        picture = model.pictures.screen()
+    attachment = model.pictures.attach(picture, split=split, pointing=True)
+    request = Request(
+        [Message.of("user", qwen_box.prompt(thing.strip()), [attachment.tiling])],
+        _GREEDY,
+        Pattern(qwen_box.ANSWER),
+        preprocess_ms=attachment.preprocess_ms,
+        cancel_token=CancelToken(parent),
     )
+    answer = model.complete(request)
     if answer.finish_reason != "stop":
         raise ContextError("The context ended before the box did. Raise --context.")
     image = attachment.picture.decode()
@@ -51,6 +69,14 @@ def find(model: Model, thing: str, picture: PictureSource, *, split: bool) -> Lo
     if box and BLANK_PICTURE in attachment.tiling.doubts and image.crop(box).getcolors(1):
         box = None  # a guess: the screen is off or hidden, and the box holds one colour
     return Location(box, image, answer)
+
+
+def tap(model: Model, location: Location) -> None:
+    from vlmhost.adb import touch
+
+    if not (location.box and location.centre):
+        raise InputError("Nothing was found, so there is nothing to tap.")
+    touch.tap(model.pictures.link, location.image, location.box, location.centre)
 
 
 def _in_pixels(box: Box, image: Image.Image) -> Box:
