@@ -30,6 +30,8 @@ from vlmhost.jobs.terminal.console import Console
     help="The most tokens for one page.",
 )
 @options.model_settings
+@options.all_devices
+@options.adb_servers
 @options.keep
 @options.console
 def command(
@@ -40,6 +42,8 @@ def command(
     out: str | None,
     max_tokens: int,
     settings: ModelSettings,
+    all_devices: bool,
+    adb_servers: tuple[str, ...],
     keep: float | None,
     console: Console,
 ) -> None:
@@ -57,6 +61,7 @@ def command(
         raise click.UsageError("Give either a FILE or --screen.")
     from vlmhost.inputs.page_ranges import PageRanges
     from vlmhost.jobs.read.run import Read
+    from vlmhost.library.device_choice import Devices
 
     read = Read(
         file=file,
@@ -65,5 +70,5 @@ def command(
         out=Path(out) if out else None,
         generation=Generation(max_tokens),
     )
-    if not read.run(settings, console, keep):
+    if not read.run(Devices(settings, all_devices, adb_servers), console, keep):
         sys.exit(1)

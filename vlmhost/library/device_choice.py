@@ -27,9 +27,6 @@ class Devices:
         if self.other_servers and not self.use_all:
             raise InputError("--adb-server needs --all-devices.")
 
-    def models(self, reporter: Reporter) -> list[Model]:
-        return [self.model(reporter)]
-
     def model(self, reporter: Reporter) -> Model:
         """A device that cannot be used is reported and left out, unless that leaves none."""
         if not self.use_all:

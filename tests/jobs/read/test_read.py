@@ -160,3 +160,13 @@ def test_a_long_document_takes_the_memory_of_one_page(doctags_model):
     options = ["a.pdf", "--local", "-m", doctags_model, "-n1", "--format=doctags", "--threads=1"]
     few, many = (peak_memory(*options, "--pages", to, program=program) for to in ("1-2", "all"))
     assert many < few + 3 * 1536 * 2048 * 4  # less than half of the seven more pages
+
+
+def test_pages_are_shared_among_all_devices(rig, doctags_model, tmp_path):
+    phones = [rig.add(), rig.add()]
+    read = ["read", make_pdf(tmp_path / "a.pdf"), "-m", doctags_model, "-n9", "--format=doctags"]
+    alone = rig.vlmhost(*read, "--local", "--threads=1")
+    shared = rig.vlmhost(*read, "--all-devices", "--threads=1")
+    assert (shared.status, shared.stdout) == (alone.status, alone.stdout)
+    assert alone.stdout.count("<doctag>") == 3
+    assert all(phone.serial in shared.stderr for phone in phones)

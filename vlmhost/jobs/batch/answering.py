@@ -5,7 +5,6 @@ from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 
 from vlmhost.base.errors import InputError
-from vlmhost.base.progress import Reporter
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.batch.jobs import Job, count_questions
 from vlmhost.jobs.batch.records import Record
@@ -26,14 +25,9 @@ Answered = tuple[Job, Record]
 
 
 def answer_all(
-    jobs: Sequence[Job],
-    models: Sequence[Model],
-    spec: BatchSpec,
-    sources: Sources,
-    reporter: Reporter,
+    jobs: Sequence[Job], model: Model, spec: BatchSpec, sources: Sources
 ) -> Generator[Answered, None, None]:
     """One record for each question. If the last device fails too, its error is raised."""
-    (model,) = models
     in_order = model.devices == 1
     most = _MOST_IN_ORDER if in_order else _MOST_IN_ANY_ORDER
     tasks = _tasks(jobs, model, spec, sources)

@@ -76,17 +76,17 @@ def run_batch(
                 kept = changes.former_defaults(stored.settings, given)
                 devices = dataclasses.replace(devices, settings=_with(devices.settings, kept))
                 spec = dataclasses.replace(spec, generation=_with(spec.generation, kept))
-            models = devices.models(reporter)
-            spec.check(models[0])
-            if not spec.prompts and models[0].preset.prompt != defaults.PROMPT:
-                jobs = checked_jobs([models[0].preset.prompt])
-            failed = ask_missing(jobs, models, spec, sources, results, reporter)
+            model = devices.model(reporter)
+            spec.check(model)
+            if not spec.prompts and model.preset.prompt != defaults.PROMPT:
+                jobs = checked_jobs([model.preset.prompt])
+            failed = ask_missing(jobs, model, spec, sources, results, reporter)
             sources.report_skipped([*map(str, written), *files_of(jobs), *paths])
             records = results.records_of(jobs)
             if flagged := doubts.count(records()):
                 reporter.warn(f"Flagged answers: {doubts.describe(flagged)}.")
             if outputs.report:
-                title, info = results.path.name, models[0].info
+                title, info = results.path.name, model.info
                 html_report.write(outputs.report, title, records, info, sources, reporter)
             complete = [export.write(records, reporter) for export in wanted]
     return not failed and all(complete)
@@ -94,7 +94,7 @@ def run_batch(
 
 def ask_missing(
     jobs: Sequence[Job],
-    models: Sequence[Model],
+    model: Model,
     spec: BatchSpec,
     sources: Sources,
     results: Results,
@@ -107,13 +107,13 @@ def ask_missing(
         stamps = None
         if not results.echo:  # which cannot be resumed
             stamps = stack.enter_context(Stamps(files_of(jobs), sources, results.path))
-        left = results.resume(jobs, spec.settings(models[0]), stamps)
+        left = results.resume(jobs, spec.settings(model), stamps)
         total, to_do = count_questions(jobs), count_questions(left)
         if to_do < total:
             reporter.note(f"{results.path} has {total - to_do} of the {total} answers already.")
         if not left:
             return 0
-        answers = stack.enter_context(closing(answer_all(left, models, spec, sources, reporter)))
+        answers = stack.enter_context(closing(answer_all(left, model, spec, sources)))
         return _store(answers, to_do, results, stamps, reporter)
 
 

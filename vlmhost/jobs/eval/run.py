@@ -53,21 +53,21 @@ def run_eval(
     inputs += (str(file) for devices in contestants for file in model_inputs(devices.settings))
     check_outputs(reports, inputs)
     folder = _folder_for_answers(outputs.folder)
-    pools = [devices.models(reporter) for devices in contestants]
-    for models in pools:  # the last one's fault should not wait for the others' answers
-        spec.check(models[0])
+    models = [devices.model(reporter) for devices in contestants]
+    for model in models:  # the last one's fault should not wait for the others' answers
+        spec.check(model)
 
     target = min_accuracy or scores.DEFAULT_TARGET
     outcomes: dict[str, list[Outcome]] = {}
     summary = _describe(dataset, target)
-    for label, models in zip(_labels([pool[0] for pool in pools]), pools, strict=True):
+    for label, model in zip(_labels(models), models, strict=True):
         reporter.note(f"Evaluating {label}.")
-        results = Results(folder / _file_name(paths, spec, models), is_private=True)
+        results = Results(folder / _file_name(paths, spec, model), is_private=True)
         check_outputs([*results.outputs, *reports])
         with results.locked():
-            ask_missing(jobs, models, spec, sources, results, reporter)
+            ask_missing(jobs, model, spec, sources, results, reporter)
             outcomes[label] = _judged(dataset, results)
-        info = models[0].info
+        info = model.info
         summary["models"].append(
             {"label": label, "model": info.name, "weights": info.weights}
             | scores.figures(outcomes[label], spec.constraint, target)
@@ -117,18 +117,17 @@ def _labels(models: Sequence[Model]) -> list[str]:
     return labels
 
 
-def _file_name(paths: Sequence[str], spec: BatchSpec, models: Sequence[Model]) -> str:
+def _file_name(paths: Sequence[str], spec: BatchSpec, model: Model) -> str:
     """It changes with all that the answers and the speed depend on, so nothing stale is shown."""
-    first = models[0]
     key = cache.fingerprint(
         version("vlmhost"),
         Path.cwd(),
         sorted(map(identity, paths)),
-        spec.settings(first),
-        dataclasses.replace(first.settings, model="", weights=None),
-        sorted(model.device.name for model in models),
+        spec.settings(model),
+        dataclasses.replace(model.settings, model="", weights=None),
+        sorted(each.device.name for each in model.pool.status()),
     )
-    name = re.sub(r"[^\w.-]", "_", f"{first.info.name[-60:]}-{first.info.weights}", flags=re.ASCII)
+    name = re.sub(r"[^\w.-]", "_", f"{model.info.name[-60:]}-{model.info.weights}", flags=re.ASCII)
     return f"{name}-{key}.jsonl"
 
 

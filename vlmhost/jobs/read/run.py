@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from vlmhost.jobs.read.document import Document, Page, require_docling
 from vlmhost.jobs.read.reader import Reader, Scan
 from vlmhost.jobs.read.written import READING
 from vlmhost.jobs.terminal.console import Console, json_line, write
+from vlmhost.library.device_choice import Devices
+from vlmhost.library.model import Model
 
 _FORMATS: dict[str, Callable[[Document], str]] = {
     "markdown": lambda document: document.markdown,
@@ -36,19 +38,23 @@ class Read:
     out: Path | None
     generation: Generation
 
-    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
+    def run(self, devices: Devices, console: Console, keep: float | None = None) -> bool:
         """Whether every page was read whole."""
         format = self.format or _SUFFIXES.get(
             self.out.suffix.lower() if self.out else "", "markdown"
         )
         if format != "doctags":
             require_docling()
-        output = self._checked_output(settings)
+        output = self._checked_output(devices.settings)
         scan = None
         if self.file is not None and not self.file.startswith(ON_DEVICE):
             scan = Scan.open(from_arguments([self.file])[0], self.pages)  # before any download
 
-        with open_model(settings, console, keep) as model:
+        if devices.use_all:  # which no keeper holds
+            opened: AbstractContextManager[Model] = devices.model(console)
+        else:
+            opened = open_model(devices.settings, console, keep)
+        with opened as model:
             reader = Reader(model, self.generation, console)
             if scan is None:
                 loader = model.pictures
