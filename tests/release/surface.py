@@ -1,4 +1,4 @@
-"""Describes all that a program can rely on in the vlmhost that is on the import path.
+"""Describes what the user docs let a program rely on, in the vlmhost that is on the import path.
 
 To pin a release, run this with that release on PYTHONPATH and save what it prints:
 
@@ -10,11 +10,13 @@ import importlib
 import inspect
 import json
 import re
+import shlex
 import shutil
 import struct
 import tempfile
 import urllib.error
 import urllib.request
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -25,38 +27,30 @@ STORED = ROOT / "tests/stored"
 MODEL, PICTURE = STORED / "model-v1.gguf", STORED / "dot.png"
 LOCAL = ["--local", "--backend=cpu", "--precision=high", "-m", MODEL]
 
-MODULES = ("cli", "preprocess", "device", "protocol", "stream")
-# The members that docs/python.md lists. An Answer is made by a Session, never by its user.
+# What docs/python.md, locate.md, video.md and documents.md list. All else is internal.
 DOCUMENTED = {
-    "Session": "ask screen undo clear start close __enter__ __exit__",
+    "Session": "ask screen locate tap undo clear start close __enter__ __exit__",
     "Answer": "text token_ids finish_reason prompt_tokens cached_tokens timings probabilities "
-    "to_dict cancel wait __iter__ __str__",
+    "flags thinking thinking_tokens logprobs logprobs_so_far parsed schema_error to_dict cancel "
+    "wait __iter__ __str__",
+    "Location": "centre draw to_dict",
+    "TokenLogprob": "text",
+    "Video": "",
 }
 
 
 def python_names():
     package = importlib.import_module("vlmhost")
-    names = {f"vlmhost.{name}": _describe(getattr(package, name)) for name in package.__all__}
+    names = {name: _describe(getattr(package, name)) for name in package.__all__}
     for name, members in DOCUMENTED.items():
-        described = names[f"vlmhost.{name}"]
-        described["members"] = {key: described["members"][key] for key in members.split()}
-    del names["vlmhost.Answer"]["parameters"]
-    for name in MODULES:
-        module = importlib.import_module(f"vlmhost.{name}")
-        for public in getattr(module, "__all__", None) or _defined_in(module):
-            names[f"vlmhost.{name}.{public}"] = _describe(getattr(module, public))
+        names[name]["members"] = {key: names[name]["members"][key] for key in members.split()}
+    del names["Answer"]["parameters"]  # a Session makes it
+    for name in ("reporter", "place"):
+        names["Session"]["parameters"].pop(name, None)
     return names
 
 
-def _defined_in(module):
-    definition = r"^(?:def |class |from \S+ import )?([A-Za-z]\w*)(?:\(|:| =| as \1)"
-    found = re.findall(definition, inspect.getsource(module), re.MULTILINE)
-    return [name for name in found if hasattr(module, name)]
-
-
 def _describe(value):
-    if isinstance(value, int | str | bytes):
-        return {"value": repr(value)}
     if inspect.isclass(value) and issubclass(value, Exception):
         bases = {base.__name__: True for base in value.__mro__}
         return {"bases": bases, "exit_status": value.exit_status}
@@ -91,6 +85,7 @@ def commands():
         for parameter in command.params:
             info = parameter.to_info_dict()
             facts = {key: info.get(key) for key in ("required", "multiple", "nargs", "envvar")}
+            facts["multiple"] |= facts.pop("nargs") == -1
             facts["takes_value"] = not info.get("is_flag")
             facts["default"] = info["default"] or None
             facts["choices"] = dict.fromkeys(info["type"].get("choices", ()), True)
@@ -137,6 +132,7 @@ def json_fields():
         return {
             "ask": printed("ask", *LOCAL, "--json", "-n", 2, "-i", PICTURE),
             "ask --choices": printed("ask", *LOCAL, "--json", "--choices=a,b", "Which?"),
+            "ask --logprobs": printed("ask", *LOCAL, "--json", "-n", 2, "--logprobs=1", "Hi"),
             "chat": printed("chat", *LOCAL, "--json", "-n", 2, stdin=script),
             "saved chat": _fields(json.loads(chat.read_text())),
             "batch answer": _fields(answered),
@@ -191,6 +187,8 @@ def routes():
         "an unknown route": ("/nowhere", None),
         "a completion": ("/v1/chat/completions", question),
         "a stream": ("/v1/chat/completions", streamed),
+        "a response": ("/v1/responses", {"input": "Hi", "max_output_tokens": 2}),
+        "a text completion": ("/v1/completions", {"prompt": "Hi", "max_tokens": 2}),
         "no messages": ("/v1/chat/completions", {"messages": []}),
     }
     with start("serve", *LOCAL, "--port=0", "-q") as server:
@@ -262,6 +260,18 @@ def _words(line):
     return {"name": name, "kind": rest[0] if rest and not fields else None} | fields | varying
 
 
+def documented_commands(docs):
+    """The arguments of each vlmhost command in the shell examples of these pages."""
+    for page in docs:
+        for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+            for line in re.findall(
+                r"(?:^|[ (])vlmhost (.*)", block.replace("\\\n", " "), re.MULTILINE
+            ):
+                words = shlex.shlex(line, posix=True, punctuation_chars=True)
+                words.whitespace_split = True
+                yield list(takewhile(lambda word: word[:1] not in [*"|&;<>)"], words))
+
+
 def stored_files():
     return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in STORED.iterdir()}
 
@@ -285,6 +295,11 @@ def _record():
     surface = {part.__name__: part() for part in PARTS}
     with tempfile.TemporaryDirectory() as folder:
         surface["verify_json_fields"] = verify_json_fields(make_checkpoint(Path(folder)))
+    from vlmhost.build.sources import FOLDER
+
+    root = FOLDER.resolve().parents[1]
+    examples = documented_commands([root / "README.md", *sorted(root.glob("docs/*.md"))])
+    surface["examples"] = {shlex.join(each): True for each in examples}
     rig = Rig()
     try:
         surface["device_json_fields"] = device_json_fields(rig)

@@ -1,21 +1,30 @@
-"""A program written against a release keeps working. Names may be added, and nothing else."""
+"""A program written against a release keeps working. CHANGELOG.md has the exceptions."""
 
 import json
+import shlex
 
+import click
 import pytest
 
 from tests.release import surface
 from tests.support.running import ROOT
+from vlmhost.cli import cli
 
 RELEASES = {
     path.stem: json.loads(path.read_text()) for path in (ROOT / "tests/release").glob("*.json")
 }
 
+# Changes that ask nothing new of a program, as (the last of the path, before, after).
+WIDENED = [("multiple", False, True), ("required", True, False)]
+# These defaults now depend on the model, and on whether it thinks.
+NEW_DEFAULTS = ("precision/default", "temp/default")
+
 
 def breaks(released, now, path=""):
     """Each way in which `now` would let down a program that was written for `released`."""
     if not (isinstance(released, dict) and isinstance(now, dict)):
-        if released != now:
+        is_widened = (path.rpartition("/")[2], released, now) in WIDENED
+        if released != now and not (is_widened or path.endswith(NEW_DEFAULTS)):
             yield f"{path} was {released!r}, and is {now!r}"
         return
     for key, value in released.items():
@@ -46,6 +55,27 @@ def test_the_json_about_devices_is_kept(rig):
 
 def test_the_json_of_verify_is_kept(checkpoint):
     assert_kept(surface.verify_json_fields, checkpoint)
+
+
+def parse(command, words, parent=None):
+    """As far as click goes without looking at the values, which name files that are not here."""
+    context = click.Context(command, parent, **command.context_settings)
+    _, rest, _ = command.make_parser(context).parse_args(words)
+    if isinstance(command, click.Group) and rest:
+        named = command.get_command(context, rest[0])
+        assert named, rest
+        parse(named, rest[1:], context)
+    else:
+        assert not rest
+
+
+@pytest.mark.parametrize("name", RELEASES)
+def test_the_examples_of_its_docs_are_still_understood(name):
+    assert len(RELEASES[name]["examples"]) > 50
+    for example in RELEASES[name]["examples"]:
+        parse(cli, shlex.split(example))
+    with pytest.raises(click.NoSuchOption):
+        parse(cli, ["ask", "--frob"])
 
 
 def test_a_break_is_noticed_and_an_addition_is_not():
