@@ -108,24 +108,20 @@ class Launcher:
         return sizes.footprint(self.info, size, self.context, self.precision)
 
     def start(self) -> tuple[Runner, float]:
-        """A runner that is ready, and the milliseconds that it took to load."""
+        """A runner that is ready, and the milliseconds that it took to load.
+
+        The deployment is checked only after a failure, since that costs round trips. If the build
+        turns out not to run on the device, it is for the plan to choose another.
+        """
         try:
-            return self._start(verify=False)
-        except MismatchError:
-            return self._start(verify=True)
-        except RunnerError:
-            if not self._changes_build():
+            return self._start(verify=False, try_out=False)
+        except RunnerError as error:
+            is_stale = isinstance(error, MismatchError)
+            if not (is_stale or (isinstance(self._runner, Plan) and self._runner.is_android)):
                 raise
-            return self._start(verify=False)
+            return self._start(verify=is_stale, try_out=True)
 
-    def _changes_build(self) -> bool:
-        """Try out a build that has failed. Doing so before each start would cost a round trip."""
-        if not (isinstance(self._runner, Plan) and self._runner.is_android):
-            return False
-        with self.installed():
-            return not self._runner.is_android
-
-    def _start(self, *, verify: bool) -> tuple[Runner, float]:
+    def _start(self, *, verify: bool, try_out: bool) -> tuple[Runner, float]:
         settings = self._settings
         values = {
             "backend": "accelerator"
@@ -140,7 +136,7 @@ class Launcher:
         switches = {"profile": self._profile, "verbose": self._reporter.verbose}
         flags = [f"--{name}={value}" for name, value in values.items() if value]
         flags += [f"--{name}" for name, on in switches.items() if on]
-        with self.installed(verify=verify, try_out=verify) as command:
+        with self.installed(verify=verify, try_out=try_out) as command:
             is_static = isinstance(self._runner, Plan) and self._runner.target.startswith("static-")
             if self._accelerator and not is_static:  # as it is after a build that failed
                 flags += self._accelerator.flags([*command, *flags])
