@@ -8,6 +8,7 @@
 #include "backend_selection.h"
 #include "base/error.h"
 #include "base/mapping.h"
+#include "base/system.h"
 #include "server/calibrate.h"
 #include "server/server.h"
 #include "vulkan/hang.h"
@@ -56,11 +57,11 @@ void prepare(const Options& options) {
     load_engine(file, options, [](const std::string& cause) { std::puts(cause.c_str()); });
 }
 
-int run(const char* program, const std::vector<std::string_view>& arguments) {
+int run(const std::vector<std::string>& command) {
     Options options;
     try {
-        options = parse_options(arguments);
-        options.program = program;
+        options = parse_options({command.begin() + 1, command.end()});
+        options.program = command.front();
         if (options.help) {
             std::fputs(kUsage, stdout);
         } else if (options.self_test) {
@@ -93,7 +94,7 @@ int run(const char* program, const std::vector<std::string_view>& arguments) {
 int main(int argc, char** argv) {
     int status = vknn::kFailure;
     try {
-        status = vknn::run(argv[0], {argv + 1, argv + argc});
+        status = vknn::run(vknn::start_up(argc, argv));
     } catch (const std::bad_alloc&) {
         std::fputs("vknn_vlm: out of memory; try a smaller model or --context\n", stderr);
     } catch (const std::exception& error) {

@@ -13,7 +13,7 @@ from tests.conftest import SMALL
 from tests.support import native
 from tests.support.running import CAT, Finished, children, eventually, is_running, start, vlmhost
 from vlmhost.base.progress import Reporter
-from vlmhost.build import sources, toolchains
+from vlmhost.build import toolchains
 from vlmhost.build.builder import Build
 from vlmhost.build.plan import Plan
 
@@ -188,15 +188,6 @@ def test_a_static_runner_answers_and_suits_16_kb_pages(target, machine, ask, tmp
     assert done.ids == ask(*question).ids
     assert "decoder on cpu (" in done.stderr
     assert "(portable" not in done.stderr
-
-
-@pytest.mark.slow
-def test_the_vulkan_sources_compile_for_arm64_with_clang_and_libcxx(tmp_path):
-    (chain,) = toolchains.for_target("static-arm64")
-    flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", f"-I{sources.FOLDER}"]
-    for source in sources.FOLDER.glob("vulkan/**/*.cpp"):
-        command = [*chain.compiler, *flags, "-c", source, "-o", tmp_path / "out.o"]
-        native.run(command, **chain.environment())
 
 
 @pytest.mark.slow

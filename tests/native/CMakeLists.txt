@@ -47,6 +47,10 @@ find_file(DOCTEST_HEADER doctest/doctest.h PATHS /usr/include REQUIRED NO_CMAKE_
 configure_file(${DOCTEST_HEADER} doctest/doctest.h COPYONLY)
 target_include_directories(vknn_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
+add_executable(system_tests test_system.cpp)
+target_link_libraries(system_tests PRIVATE vknn)
+target_include_directories(system_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 if(VKNN_VULKAN)
   target_sources(vknn_tests PRIVATE test_vulkan.cpp)
   target_compile_definitions(vknn_tests PRIVATE VKNN_VULKAN)

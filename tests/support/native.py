@@ -4,14 +4,18 @@ import functools
 import os
 import subprocess
 import sysconfig
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
 
 from tests.support.running import ROOT, WORK
+from vlmhost.base.progress import Reporter
 from vlmhost.build import toolchains
+from vlmhost.build.builder import Build
 
 _SANITIZE = "-O1 -g1 -DVKNN_UNROLL= -fsanitize=address,undefined -fno-sanitize-recover=all"
+WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror")
 _OWN_FLAGS = {"CMAKE_BUILD_TYPE": "None"}
 _CPU_ONLY = {"VKNN_VULKAN": "OFF", "VKNN_EMULATE_AVX512": "OFF"}
 
@@ -83,6 +87,12 @@ def build(variant) -> Path:
         run([tool("cmake"), "-S", ROOT / "tests/native", "-B", folder, "-GNinja", *definitions])
         run([tool("cmake"), "--build", folder])
     return folder
+
+
+def build_strictly(chain) -> Path:
+    """The runner as vlmhost builds it with that toolchain, but with warnings as errors."""
+    strict = replace(chain, compiler=(*chain.compiler, *WARNINGS))
+    return Build(strict, Reporter()).runner()
 
 
 def assert_valid(output):

@@ -29,7 +29,8 @@ class Build:
 
     @property
     def path(self) -> Path:
-        return cache.directory() / "builds" / f"{self.toolchain.target}-{self.id}" / RUNNER
+        folder = cache.directory() / "builds" / f"{self.toolchain.target}-{self.id}"
+        return folder / (RUNNER + self.toolchain.program_suffix)
 
     def runner(self) -> Path:
         return cache.produce(self.path, self._make, self._reporter)
@@ -52,7 +53,7 @@ class Build:
 
         chain = self.toolchain
         objects = self.compile_commands()
-        link = [*chain.compiler, *objects, *chain.link_flags, "-o", RUNNER]
+        link = [*chain.compiler, *objects, *chain.link_flags, "-o", self.path.name]
 
         # Always a new folder: compilers that a killed build left running may write to an old one.
         for abandoned in out.parent.glob("work-*"):
@@ -70,4 +71,4 @@ class Build:
             slow_link = "Linking (the first time, Zig compiles its C++ library)"
             with self._reporter.task(slow_link) if chain.is_zig else nullcontext():
                 jobs.run([link], lambda done, total: None)
-            shutil.copy(Path(work, RUNNER), out)
+            shutil.copy(Path(work, self.path.name), out)

@@ -32,6 +32,7 @@ ZIG_ARM_BASE = "-mcpu=generic+v8_2a"  # its spelling of -march=armv8.2-a
 class Toolchain:
     target: str
     machine: str  # x86_64 or aarch64, for the vector kernels
+    system: str  # linux (Android too), macos or windows, for the system calls
     compiler: tuple[str, ...]  # how every command begins
     is_zig: bool
     link_flags: tuple[str, ...] = ()
@@ -47,7 +48,13 @@ class Toolchain:
     def conditions(self) -> set[str]:
         """Those of sources.txt that hold. A static program cannot load a Vulkan driver."""
         kind = self.target.partition("-")[0]
-        return {kind, self.machine, "no-vulkan" if kind == "static" else "vulkan"}
+        vulkan = "no-vulkan" if kind == "static" else "vulkan"
+        family = "windows" if self.system == "windows" else "posix"
+        return {kind, self.machine, self.system, family, vulkan}
+
+    @property
+    def program_suffix(self) -> str:
+        return ".exe" if self.system == "windows" else ""
 
     def spell(self, flag: str) -> str:
         """A flag of sources.txt, as this compiler takes it."""
@@ -66,6 +73,9 @@ class Toolchain:
 def for_target(target: str) -> list[Toolchain]:
     """The toolchains to try, best first."""
     kind, _, architecture = target.partition("-")
+    if kind == "host" and sys.platform == "win32":
+        # Only Zig: MSVC lacks the kernels' vector extensions, and GCC misaligns AVX's stack slots.
+        return [zig_for("windows", _host_machine())]
     if kind == "host":
         return [_with_users_flags(toolchain) for toolchain in _host()]
     machine = _MACHINES.get(architecture, architecture)
@@ -74,17 +84,25 @@ def for_target(target: str) -> list[Toolchain]:
     return [_zig(target, machine, "linux-musl", "-static", _PAGE_SIZE)]
 
 
+def zig_for(system: str, machine: str) -> Toolchain:
+    """What builds the `host` runner on macos or windows. It works on any other system too."""
+    return _zig("host", machine, "windows-gnu" if system == "windows" else system)
+
+
 def host_glibc() -> tuple[int, ...]:
     """This computer's version of it. Empty on musl and outside Linux."""
     name, version = platform.libc_ver()
     return tuple(map(int, version.split(".")[:2])) if name == "glibc" else ()
 
 
+def _host_machine() -> str:
+    machine = platform.machine().lower()
+    return _MACHINES.get(machine, machine)
+
+
 def _host() -> list[Toolchain]:
     """The system's compiler comes first: Zig has to compile its C++ library before it can link."""
-    if sys.platform == "win32":
-        raise BuildError("The runner does not run on Windows itself. Attach a phone, or use WSL.")
-    machine = _MACHINES.get(platform.machine(), platform.machine())
+    machine = _host_machine()
     named = _words_of("CXX")
     if named == ["zig"]:
         return [_zig_for_host(machine)]
@@ -112,6 +130,7 @@ def _system(machine: str, compiler: str, *arguments: str) -> Toolchain:
     return Toolchain(
         "host",
         machine,
+        "macos" if sys.platform == "darwin" else "linux",
         (str(Path(compiler).absolute()), *arguments, "-O3", "-pthread"),
         is_zig=False,
         link_flags=("-ldl", _PAGE_SIZE) if sys.platform == "linux" else (),
@@ -121,7 +140,7 @@ def _system(machine: str, compiler: str, *arguments: str) -> Toolchain:
 def _zig_for_host(machine: str) -> Toolchain:
     """The target is spelt out, or Zig would ask for a system compiler and tune for this CPU."""
     if sys.platform == "darwin":
-        return _zig("host", machine, "macos")
+        return zig_for("macos", machine)
     if glibc := host_glibc():
         major, minor = min(glibc, _GLIBC)
         return _zig("host", machine, f"linux-gnu.{major}.{minor}", _PAGE_SIZE)
@@ -149,14 +168,15 @@ def _android(target: str, machine: str) -> Toolchain:
     )
 
 
-def _zig(target: str, machine: str, system: str, *link_flags: str) -> Toolchain:
+def _zig(target: str, machine: str, system_and_abi: str, *link_flags: str) -> Toolchain:
     package = find_spec("ziglang")
     if package is None or package.origin is None:
         raise BuildError("The Python package ziglang is missing. Install vlmhost again.")
     zig = Path(package.origin).with_name("zig.exe" if sys.platform == "win32" else "zig")
     # Zig compiles its C++ library again for each combination of the target, -O and -s.
-    compiler = (str(zig), "c++", "-target", f"{machine}-{system}", "-O3", "-s")
-    return Toolchain(target, machine, compiler, is_zig=True, link_flags=link_flags)
+    compiler = (str(zig), "c++", "-target", f"{machine}-{system_and_abi}", "-O3", "-s")
+    system = system_and_abi.partition("-")[0]
+    return Toolchain(target, machine, system, compiler, is_zig=True, link_flags=link_flags)
 
 
 def _with_users_flags(toolchain: Toolchain) -> Toolchain:

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/files.h"
+
 struct OrtEnv;
 struct OrtEpDevice;
 struct OrtHardwareDevice;
@@ -53,7 +55,7 @@ struct OrtApi {
     OrtStatus* (*CreateEnv)(OrtLoggingLevel, const char* log_id, OrtEnv**);
     void* skipped4[2];
     OrtStatus* (*DisableTelemetryEvents)(const OrtEnv*);
-    OrtStatus* (*CreateSession)(const OrtEnv*, const char* path, const OrtSessionOptions*,
+    OrtStatus* (*CreateSession)(const OrtEnv*, const vknn::PathChar* path, const OrtSessionOptions*,
                                 OrtSession**);
     void* skipped8[1];
     OrtStatus* (*Run)(OrtSession*, const OrtRunOptions*, const char* const* input_names,
@@ -71,7 +73,8 @@ struct OrtApi {
     void* skipped70[60];
     OrtStatus* (*AddSessionConfigEntry)(OrtSessionOptions*, const char* key, const char* value);
     void* skipped131[170];
-    OrtStatus* (*RegisterExecutionProviderLibrary)(OrtEnv*, const char* name, const char* path);
+    OrtStatus* (*RegisterExecutionProviderLibrary)(OrtEnv*, const char* name,
+                                                   const vknn::PathChar* path);
     void* skipped302[1];
     OrtStatus* (*GetEpDevices)(const OrtEnv*, const OrtEpDevice* const** devices, size_t* count);
     OrtStatus* (*SessionOptionsAppendExecutionProvider_V2)(

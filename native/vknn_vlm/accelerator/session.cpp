@@ -1,15 +1,12 @@
 #include "accelerator/session.h"
 
-#include <dlfcn.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include <array>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/library.h"
 
 // Errors here complete "the NAME backend ...".
 namespace vknn::accelerator {
@@ -18,12 +15,9 @@ namespace {
 constexpr std::array kDeviceNames = {"CPU", "GPU", "NPU"};  // by OrtHardwareDeviceType
 
 const OrtApi& open_runtime(const std::string& path) {
-    void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* entry = library ? dlsym(library, "OrtGetApiBase") : nullptr;
-    if (!entry) {
-        const char* reason = dlerror();
-        throw Error(Fault::backend, "could not open ONNX Runtime: ", reason ? reason : path);
-    }
+    std::string problem;
+    void* entry = load_symbol(path, "OrtGetApiBase", problem);
+    if (!entry) throw Error(Fault::backend, "could not open ONNX Runtime: ", problem);
     const OrtApiBase* base = reinterpret_cast<const OrtApiBase* (*)()>(entry)();
     const OrtApi* api = base->GetApi(ORT_API_VERSION);
     if (!api) {
@@ -35,8 +29,7 @@ const OrtApi& open_runtime(const std::string& path) {
 
 }  // namespace
 
-Session::Session(const Settings& settings, const std::string& partial, int tile, int rows,
-                 int width)
+Session::Session(const Settings& settings, int tile, int rows, int width)
     : api_(open_runtime(settings.runtime)),
       pixels_(size_t{3} * tile * tile),
       rows_(static_cast<size_t>(rows) * width) {
@@ -45,22 +38,24 @@ Session::Session(const Settings& settings, const std::string& partial, int tile,
     const bool wrapped = !settings.wrapper.empty();
     check(api_.RegisterExecutionProviderLibrary(
               environment_, (wrapped ? settings.plugin : settings.provider).c_str(),
-              (wrapped ? settings.wrapper : settings.plugin).c_str()),
+              native_path(wrapped ? settings.wrapper : settings.plugin).c_str()),
           "open its plug-in");
     OrtSessionOptions* options = session_options(settings);
-    if (access(settings.compiled.c_str(), F_OK) == 0) {
-        check(api_.CreateSession(environment_, settings.compiled.c_str(), options, &session_),
+    if (file_exists(settings.compiled)) {
+        check(api_.CreateSession(environment_, native_path(settings.compiled).c_str(), options,
+                                 &session_),
               "load the compiled tower");
     } else {
         for (const auto& [key, value] : {std::pair{"ep.context_enable", "1"},
                                          {"ep.context_embed_mode", "1"},  // all in one file
-                                         {"ep.context_file_path", partial.c_str()}}) {
+                                         {"ep.context_file_path", settings.partial.c_str()}}) {
             check(api_.AddSessionConfigEntry(options, key, value), "start");
         }
-        check(api_.CreateSession(environment_, settings.graph.c_str(), options, &session_),
+        check(api_.CreateSession(environment_, native_path(settings.graph).c_str(), options,
+                                 &session_),
               "compile the tower");
-        if (std::rename(partial.c_str(), settings.compiled.c_str()) != 0)
-            throw Error(Fault::backend, "could not keep the compiled tower: ", strerror(errno));
+        if (const auto problem = replace_file(settings.partial, settings.compiled))
+            throw Error(Fault::backend, "could not keep the compiled tower: ", *problem);
     }
     input_ = wrap(pixels_, {1, 3, tile, tile});
     output_ = wrap(rows_, {rows, width});

@@ -12,9 +12,9 @@ namespace vknn::accelerator {
 // It frees nothing: the process ends with it, and skips the vendor's exit handlers.
 class Session {
 public:
-    // Loads the compiled tower, or if there is none, compiles the graph into `partial` and renames
-    // that. A tile has `tile` pixels a side, and gives `rows` rows of `width`.
-    Session(const Settings& settings, const std::string& partial, int tile, int rows, int width);
+    // Loads the compiled tower, or if there is none, compiles the graph and keeps that.
+    // A tile has `tile` pixels a side, and gives `rows` rows of `width`.
+    Session(const Settings& settings, int tile, int rows, int width);
 
     const std::string& device() const { return device_; }  // CPU, GPU or NPU
 

@@ -14,9 +14,10 @@ void Settings::assign(std::string_view assignment) {
     const std::string key(assignment.substr(0, equals));
     const std::string_view value = assignment.substr(equals + 1);
     const std::map<std::string, std::string*> texts = {
-        {"name", &name},     {"label", &label},     {"runtime", &runtime},
-        {"plugin", &plugin}, {"wrapper", &wrapper}, {"provider", &provider},
-        {"device", &device}, {"graph", &graph},     {"compiled", &compiled}};
+        {"name", &name},      {"label", &label},     {"runtime", &runtime},
+        {"plugin", &plugin},  {"wrapper", &wrapper}, {"provider", &provider},
+        {"device", &device},  {"graph", &graph},     {"compiled", &compiled},
+        {"partial", &partial}};
     if (const auto text = texts.find(key); text != texts.end()) {
         *text->second = value;
     } else if (key == "timeout") {

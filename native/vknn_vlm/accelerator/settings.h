@@ -18,6 +18,7 @@ struct Settings {
     std::string device;    // cpu, gpu or npu; if empty, the last of these that there is
     std::string graph;     // the tower, as an ONNX file
     std::string compiled;  // where the compiled tower is kept
+    std::string partial;   // where it is written first; the runner names that for its worker
     int timeout_seconds = 120;                   // for one tile
     std::map<std::string, std::string> options;  // the provider's own: every other key
 

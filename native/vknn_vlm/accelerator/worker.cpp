@@ -1,24 +1,17 @@
 #include "accelerator/worker.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <csignal>
-#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <new>
+#include <utility>
 
 #include "accelerator/session.h"
 #include "base/error.h"
+#include "base/files.h"
 #include "base/mapping.h"
-#include "base/stopwatch.h"
-#include "base/work.h"
+#include "base/streams.h"
+#include "base/system.h"
 #include "model/config.h"
 
 namespace vknn::accelerator {
@@ -27,16 +20,15 @@ namespace {
 // The runner sends bare tiles. The worker replies once when it has loaded, with its device's name,
 // and once to each tile, with the rows.
 struct ReplyHeader {
-    uint32_t failed;  // then the bytes that follow say why
+    // After a failure, the bytes that follow say why.
+    enum class Status : uint8_t { done, failed, out_of_memory };
+
+    Status status;
     uint32_t size;
 };
+using Status = ReplyHeader::Status;
 
-constexpr int kPollMs = 100;
 constexpr int kTilesPerCompile = 10;  // how much longer than a tile the compiler may take
-
-std::string partial_path(const Settings& settings, pid_t runner) {
-    return concat(settings.compiled, ".", runner, ".partial");
-}
 
 // The vendor's libraries open each other by name, and the NPU opens its skel by name. The system's
 // own folders stay off LD_LIBRARY_PATH: /vendor/lib64 there breaks Android's linker.
@@ -49,18 +41,15 @@ std::vector<std::string> variables_for(const Settings& settings) {
         concat("ADSP_LIBRARY_PATH=", folder, ";/vendor/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp")};
 }
 
-std::string cause_of_death(std::optional<int> status) {
-    if (!status) return "hung";
-    if (!WIFSIGNALED(*status)) return concat("exited with status ", WEXITSTATUS(*status));
-    if (WTERMSIG(*status) == SIGKILL) return "was killed, probably for lack of memory";
-    return concat("crashed with signal ", WTERMSIG(*status));
+template <class T>
+std::string_view bytes_of(const T* values, size_t count) {
+    return {reinterpret_cast<const char*>(values), sizeof(T) * count};
 }
 
-void reply(std::FILE* runner, bool failed, const void* bytes, size_t size) {
-    const ReplyHeader header = {failed, static_cast<uint32_t>(size)};
-    std::fwrite(&header, sizeof header, 1, runner);
-    std::fwrite(bytes, 1, size, runner);
-    std::fflush(runner);
+void reply(const Output& runner, Status status, std::string_view bytes) {
+    const ReplyHeader header = {status, static_cast<uint32_t>(bytes.size())};
+    runner.write(bytes_of(&header, 1));
+    runner.write(bytes);
 }
 
 Session open_session(const Options& options) {
@@ -70,19 +59,21 @@ Session open_session(const Options& options) {
     if (!tower) throw Error(Fault::backend, "needs a model with a vision tower");
     const int width =
         (tower->crop_mlp_width > 0 ? tower->stack : read_decoder_config(file).stack).width;
-    const Settings& settings = options.accelerator;
-    return {settings, partial_path(settings, getppid()), tower->tile, tower->rows(), width};
+    return {options.accelerator, tower->tile, tower->rows(), width};
 }
 
 }  // namespace
 
 Worker::Worker(const Options& options) : settings_(options.accelerator) {
-    if (access(settings_.compiled.c_str(), F_OK) == 0) {
+    settings_.assign(concat("partial=", settings_.compiled, ".", process_id(), ".partial"));
+    if (file_exists(settings_.compiled)) {
         try {
             start(options, settings_.timeout_seconds);
             return;
+        } catch (const Interrupted&) {
+            throw;
         } catch (const Error&) {  // the file may be damaged, or a driver may have changed
-            std::remove(settings_.compiled.c_str());
+            remove_file(settings_.compiled);
         }
     }
     start(options, kTilesPerCompile * settings_.timeout_seconds);
@@ -91,98 +82,79 @@ Worker::Worker(const Options& options) : settings_(options.accelerator) {
 std::vector<float> Worker::run(const float* pixels, size_t count, const CancelCheck& check_cancel) {
     if (!child_) fail("has already failed");
     if (owes_reply_) receive(settings_.timeout_seconds, check_cancel);
-    std::vector<float> values(pixels, pixels + count);
-    transfer(POLLOUT, reinterpret_cast<char*>(values.data()), sizeof(float) * count);
+    check(child_->write(bytes_of(pixels, count), settings_.timeout_seconds),
+          settings_.timeout_seconds);
     owes_reply_ = true;
     const std::string bytes = receive(settings_.timeout_seconds, check_cancel);
-    values.resize(bytes.size() / sizeof(float));
+    std::vector<float> values(bytes.size() / sizeof(float));
     std::memcpy(values.data(), bytes.data(), sizeof(float) * values.size());
     return values;
 }
 
 void Worker::start(const Options& options, int timeout_seconds) {
-    std::array<int, 2> ends = {};
-    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) fail("could not be started");
-    for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
-    socket_ = ends[0];
-
     std::vector<std::string> command = {options.program, options.model, "--accelerator-worker"};
     for (const std::string& each : settings_.assignments)
         command.push_back("--accelerator=" + each);
     if (options.verbose) command.emplace_back("--verbose");
-    child_.emplace(command, ends[1], variables_for(settings_));
-    close(ends[1]);
+    child_ = std::make_unique<Child>(command, variables_for(settings_));
     device_ = receive(timeout_seconds, [] {});
 }
 
 void Worker::stop() {
     child_.reset();
-    if (socket_ >= 0) close(socket_);
-    socket_ = -1;
-    std::remove(partial_path(settings_, getpid()).c_str());
+    arrived_.clear();
+    remove_file(settings_.partial);
 }
 
-// Waiting counts as work, or the host would give up on us first.
-void Worker::await(short event, int timeout_seconds, const CancelCheck& check_cancel) {
-    for (const Stopwatch clock; clock.ms() < 1000.0 * timeout_seconds; ++work_done) {
-        pollfd waited = {socket_, event, 0};
-        if (poll(&waited, 1, kPollMs) > 0) return;
-        check_cancel();
-    }
-    fail(concat("did not answer in ", timeout_seconds, " s"));
+void Worker::check(Child::Result result, int timeout_seconds) {
+    if (result == Child::Result::done) return;
+    if (result == Child::Result::timed_out)
+        fail(concat("did not answer in ", timeout_seconds, " s"));
+    const Ending ending = child_->ending();
+    if (ending.is_from_outside()) fail<Interrupted>(ending.text());
+    fail(ending.text());
 }
 
-// Sends for POLLOUT, and receives for POLLIN.
-void Worker::transfer(short event, char* bytes, size_t size) {
-    for (size_t done = 0; done < size;) {
-        await(event, settings_.timeout_seconds, [] {});
-        const ssize_t count =
-            event == POLLOUT ? send(socket_, bytes + done, size - done, MSG_DONTWAIT | MSG_NOSIGNAL)
-                             : recv(socket_, bytes + done, size - done, MSG_DONTWAIT);
-        if (count > 0) {
-            done += count;
-        } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
-            fail(cause_of_death(child_ ? child_->reap() : std::nullopt));
-        }
-    }
-}
-
+// A cancel may leave it at any point, and the next call goes on from there.
 std::string Worker::receive(int timeout_seconds, const CancelCheck& check_cancel) {
-    await(POLLIN, timeout_seconds, check_cancel);
+    const auto await = [&](size_t size) {
+        check(child_->read(arrived_, size, timeout_seconds, check_cancel), timeout_seconds);
+    };
     ReplyHeader header = {};
-    transfer(POLLIN, reinterpret_cast<char*>(&header), sizeof header);
-    std::string bytes(header.size, '\0');
-    transfer(POLLIN, bytes.data(), bytes.size());
+    await(sizeof header);
+    std::memcpy(&header, arrived_.data(), sizeof header);
+    await(sizeof header + header.size);
+    std::string bytes = std::exchange(arrived_, {}).substr(sizeof header);
     owes_reply_ = false;
-    if (header.failed) {
+    if (header.status == Status::out_of_memory) fail<Interrupted>("ran out of memory");
+    if (header.status == Status::failed) {
         std::replace(bytes.begin(), bytes.end(), '\n', ' ');  // a message is one line
         fail(bytes.substr(0, bytes.find_last_not_of(". ") + 1));
     }
     return bytes;
 }
 
+template <class Failure>
 void Worker::fail(const std::string& cause) {
     stop();
-    throw Error(Fault::backend, "the ", settings_.name, " backend ", cause);
+    throw Failure(Fault::backend, "the ", settings_.name, " backend ", cause);
 }
 
 void serve_tiles(const Options& options) {
-    // The libraries print on both streams, and must reach neither the socket nor a quiet user.
-    const int replies = dup(STDOUT_FILENO), nowhere = open("/dev/null", O_WRONLY);
-    std::FILE* runner = replies < 0 ? nullptr : fdopen(replies, "w");
-    if (!runner || nowhere < 0) std::_Exit(1);  // which the runner reports
-    if (!options.verbose) dup2(nowhere, STDERR_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    // The libraries print on both streams, and must reach neither the runner nor a quiet user.
+    const Output runner(options.verbose ? Output::Noise::shown : Output::Noise::discarded);
     try {
         Session session = open_session(options);
-        reply(runner, /*failed=*/false, session.device().data(), session.device().size());
+        reply(runner, Status::done, session.device());
         std::vector<float>& pixels = session.pixels();
-        while (std::fread(pixels.data(), sizeof(float), pixels.size(), stdin) == pixels.size()) {
+        for (Input tiles; tiles.bytes(pixels.data(), sizeof(float) * pixels.size());) {
             const std::vector<float>& rows = session.run();
-            reply(runner, /*failed=*/false, rows.data(), sizeof(float) * rows.size());
+            reply(runner, Status::done, bytes_of(rows.data(), rows.size()));
         }
+    } catch (const std::bad_alloc&) {
+        reply(runner, Status::out_of_memory, "");
     } catch (const std::exception& error) {
-        reply(runner, /*failed=*/true, error.what(), std::strlen(error.what()));
+        reply(runner, Status::failed, error.what());
     }
     std::_Exit(0);
 }

@@ -1,12 +1,13 @@
 // The process in which a vendor's libraries run, so that their crash or hang ends only that one.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "backend/backend.h"
 #include "base/child.h"
+#include "base/error.h"
 #include "options.h"
 
 namespace vknn::accelerator {
@@ -28,14 +29,14 @@ public:
 private:
     void start(const Options& options, int timeout_seconds);
     void stop();
-    void await(short event, int timeout_seconds, const CancelCheck& check_cancel);
-    void transfer(short event, char* bytes, size_t size);
+    void check(Child::Result result, int timeout_seconds);
     std::string receive(int timeout_seconds, const CancelCheck& check_cancel);
+    template <class Failure = Error>
     [[noreturn]] void fail(const std::string& cause);
 
     Settings settings_;
-    int socket_ = -1;
-    std::optional<Child> child_;
+    std::unique_ptr<Child> child_;
+    std::string arrived_;  // of the reply that is on its way
     std::string device_;
     bool owes_reply_ = false;  // after a cancel
 };

@@ -1,86 +1,87 @@
 #include "base/child.h"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <chrono>
-#include <csignal>
-#include <string_view>
 #include <thread>
 
 #include "base/stopwatch.h"
 #include "base/work.h"
 
-#ifdef __linux__
-#include <sys/prctl.h>
-#else
-extern char** environ;
-#endif
-
 namespace vknn {
 namespace {
 
-void add_our_environment(std::vector<std::string>& variables) {
-    for (char* const* ours = environ; *ours; ++ours) {
-        const std::string_view line = *ours;
-        const std::string_view start = line.substr(0, line.find('=') + 1);
-        const auto has_name = [&](const std::string& other) { return other.rfind(start, 0) == 0; };
-        if (std::none_of(variables.begin(), variables.end(), has_name))
-            variables.emplace_back(line);
+// Repeats `step`, which is Process::read or write, until `left` bytes have gone.
+template <class Step>
+Child::Result transfer(size_t left, int timeout_seconds, const std::function<void()>& on_wait,
+                       const Step& step) {
+    for (Stopwatch silence; left > 0; ++work_done) {
+        const std::optional<size_t> count = step(left);
+        if (!count) return Child::Result::closed;
+        if (*count > 0) {
+            left -= *count;
+            silence = Stopwatch();
+        } else if (silence.ms() > 1000.0 * timeout_seconds) {
+            return Child::Result::timed_out;
+        } else if (on_wait) {
+            on_wait();
+        }
     }
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-    std::vector<char*> pointers;
-    pointers.reserve(words.size() + 1);
-    for (std::string& word : words) pointers.push_back(word.data());
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
-// Other threads may hold locks, so the child allocates nothing between fork and exec.
-pid_t start(std::vector<char*> arguments, std::vector<char*> variables, int channel) {
-    const pid_t child = fork();
-    if (child != 0) return child;
-#ifdef __linux__
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
-    dup2(channel, STDIN_FILENO);
-    dup2(channel, STDOUT_FILENO);
-    environ = variables.data();
-    execvp(arguments[0], arguments.data());
-    _exit(Child::kExecFailed);
+    return Child::Result::done;
 }
 
 }  // namespace
 
-Child::Child(std::vector<std::string> command, int channel, std::vector<std::string> variables) {
-    add_our_environment(variables);
-    id_ = start(pointers_to(command), pointers_to(variables), channel);
-    if (id_ < 0) status_ = kExecFailed << 8;  // as waitpid encodes it
-}
-
-// A process that is blocked in a driver in the kernel may survive even SIGKILL.
-std::optional<int> Child::reap() {
-    constexpr double kLimitMs = 3000;
-    for (const Stopwatch clock; !status_ && clock.ms() < kLimitMs; ++work_done) {
-        int status = 0;
-        const pid_t ended = waitpid(id_, &status, WNOHANG);
-        if (ended == id_ || (ended < 0 && errno == ECHILD)) {
-            status_ = status;
-        } else {
-            std::this_thread::sleep_for(std::chrono::milliseconds(2));
-        }
+std::string Ending::text() const {
+    switch (cause) {
+        case Cause::exited: return "exited with " + detail;
+        case Cause::crashed: return "crashed with " + detail;
+        case Cause::hung: return "hung";
+        case Cause::out_of_memory: return "was killed, probably for lack of memory";
+        case Cause::stopped: return "was stopped by " + detail;
+        case Cause::not_started: break;
     }
-    return status_;
+    return "could not be started";
 }
 
-void Child::kill() {
-    if (status_) return;
-    ::kill(id_, SIGKILL);
-    if (!reap()) status_ = SIGKILL;
+Child::Child(const std::vector<std::string>& command, const std::vector<std::string>& variables)
+    : process_(Process::start(command, variables)) {
+    if (!process_) ending_ = {Ending::Cause::not_started};
+}
+
+Child::~Child() {
+    if (ending_) return;
+    process_->kill();
+    ending();  // one that is blocked in a driver in the kernel may survive even that
+}
+
+Child::Result Child::read(std::string& bytes, size_t size, int timeout_seconds,
+                          const std::function<void()>& on_wait) {
+    if (!process_) return Result::closed;
+    std::array<char, 1 << 16> part = {};
+    return transfer(size - std::min(size, bytes.size()), timeout_seconds, on_wait,
+                    [&](size_t left) {
+                        const std::optional<size_t> count =
+                            process_->read(part.data(), std::min(left, part.size()));
+                        bytes.append(part.data(), count.value_or(0));
+                        return count;
+                    });
+}
+
+Child::Result Child::write(std::string_view bytes, int timeout_seconds) {
+    if (!process_) return Result::closed;
+    return transfer(bytes.size(), timeout_seconds, {}, [&](size_t left) {
+        return process_->write(bytes.substr(bytes.size() - left));
+    });
+}
+
+Ending Child::ending() {
+    constexpr double kLimitMs = 3000;
+    for (const Stopwatch clock; !ending_ && clock.ms() < kLimitMs; ++work_done) {
+        ending_ = process_->ending();
+        if (!ending_) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+    return ending_.value_or(Ending{Ending::Cause::hung});
 }
 
 }  // namespace vknn

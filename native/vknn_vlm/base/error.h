@@ -43,6 +43,11 @@ private:
     Fault fault_;
 };
 
+// Memory ran out, or something outside ended a child process. It says nothing about a backend.
+struct Interrupted : Error {
+    using Error::Error;
+};
+
 // The message with its remedy. Backends' errors lack one, because `auto` recovers without the user.
 inline std::string explained(const Error& error) {
     return concat(error.what(), error.fault() == Fault::backend ? "; try --backend cpu" : "");

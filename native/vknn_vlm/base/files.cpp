@@ -1,15 +1,30 @@
 #include "base/files.h"
 
-#include <unistd.h>
-
+#include <array>
 #include <cstdint>
-#include <cstdio>
-#include <fstream>
-#include <sstream>
 
 #include "base/error.h"
+#include "base/system.h"
 
 namespace vknn {
+namespace {
+
+bool write_file(const std::string& path, std::string_view bytes) {
+    const File file = create_file(path);
+    return file && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
+           std::fflush(file.get()) == 0;
+}
+
+std::string read_file(const std::string& path) {
+    std::string bytes;
+    const File file = open_file(path);
+    std::array<char, 1 << 14> part = {};
+    while (file && !std::feof(file.get()) && !std::ferror(file.get()))
+        bytes.append(part.data(), std::fread(part.data(), 1, part.size(), file.get()));
+    return bytes;
+}
+
+}  // namespace
 
 std::string checksum(std::string_view bytes) {
     uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
@@ -20,20 +35,18 @@ std::string checksum(std::string_view bytes) {
 }
 
 void write_cache_file(const std::string& path, std::string_view content) {
-    const std::string partial = concat(path, ".", getpid());
-    std::ofstream file(partial, std::ios::binary);
-    file << checksum(content) << '\n' << content;
-    file.close();
-    if (!file || std::rename(partial.c_str(), path.c_str()) != 0) std::remove(partial.c_str());
+    const std::string partial = concat(path, ".", process_id());
+    if (write_file(partial, concat(checksum(content), "\n", content))) replace_file(partial, path);
+    remove_file(partial);
 }
 
 std::optional<std::string> read_cache_file(const std::string& path) {
-    std::ifstream file(path, std::ios::binary);
-    std::string expected;
-    if (!std::getline(file, expected)) return std::nullopt;
-    std::ostringstream content;
-    content << file.rdbuf();
-    return checksum(content.str()) == expected ? std::optional(content.str()) : std::nullopt;
+    const std::string bytes = read_file(path);
+    const size_t newline = bytes.find('\n');
+    if (newline == std::string::npos) return std::nullopt;
+    std::string content = bytes.substr(newline + 1);
+    if (checksum(content) != bytes.substr(0, newline)) return std::nullopt;
+    return content;
 }
 
 }  // namespace vknn

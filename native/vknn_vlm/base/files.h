@@ -1,11 +1,38 @@
-// Small files that the runner keeps between runs. Each can be made again, so failures are ignored.
+// Files by their UTF-8 paths, which the standard library does not understand on Windows.
 #pragma once
 
+#include <cstdio>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace vknn {
+
+// A path as the system's own calls take it.
+#ifdef _WIN32
+using PathChar = wchar_t;
+#else
+using PathChar = char;
+#endif
+std::basic_string<PathChar> native_path(const std::string& path);
+
+struct FileCloser {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+// Both are binary, and null on failure.
+File open_file(const std::string& path);
+File create_file(const std::string& path);
+
+inline bool file_exists(const std::string& path) { return open_file(path) != nullptr; }
+void remove_file(const std::string& path);
+
+// Renames `from`, in place of any file at `to`. Returns why that failed, if it did.
+std::optional<std::string> replace_file(const std::string& from, const std::string& to);
+
+// Cache files are small, and kept between runs. Each can be made again, so failures are ignored.
 
 // 16 hexadecimal digits.
 std::string checksum(std::string_view bytes);

@@ -1,15 +1,11 @@
 #include "cpu/cores.h"
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 #include <algorithm>
 #include <fstream>
 #include <sstream>
-#include <thread>
 
 #include "base/error.h"
+#include "base/system.h"
 
 namespace vknn::cpu {
 namespace {
@@ -116,14 +112,8 @@ CoreChoice choose_cores(const std::vector<Core>& online, int threads) {
 
 int pin_to_fast_cores(int threads) {
     const CoreChoice choice = choose_cores(read_cores(), threads);
-#ifdef __linux__
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    for (const int core : choice.cores) CPU_SET(core, &set);
-    sched_setaffinity(0, sizeof set, &set);  // an empty set is refused, and changes nothing
-#endif
-    if (choice.threads > 0) return choice.threads;
-    return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
+    pin_to_cores(choice.cores);
+    return choice.threads > 0 ? choice.threads : std::clamp(fast_core_count(), 1, kMaxThreads);
 }
 
 }  // namespace vknn::cpu

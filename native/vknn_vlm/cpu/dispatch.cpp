@@ -2,10 +2,6 @@
 
 #ifdef VKNN_X86
 #include <cpuid.h>
-#elif defined(VKNN_ARM) && defined(__APPLE__)
-#include <sys/sysctl.h>
-#elif defined(VKNN_ARM)
-#include <sys/auxv.h>
 #endif
 
 #include <cstdint>
@@ -14,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/parse.h"
+#include "base/system.h"
 
 namespace vknn::cpu {
 namespace {
@@ -37,18 +34,6 @@ X86Features read_x86_features() {
     }
     return features;
 }
-#elif defined(VKNN_ARM) && defined(__APPLE__)
-bool has_feature(const char* name) {
-    int present = 0;
-    size_t size = sizeof present;
-    return sysctlbyname(name, &present, &size, nullptr, 0) == 0 && present != 0;
-}
-bool has_dotprod() { return has_feature("hw.optional.arm.FEAT_DotProd"); }
-bool has_i8mm() { return has_feature("hw.optional.arm.FEAT_I8MM"); }
-#elif defined(VKNN_ARM)
-// HWCAP_ASIMDDP and HWCAP2_I8MM, which older headers lack. Linux reports what all cores have.
-bool has_dotprod() { return (getauxval(AT_HWCAP) >> 20) & 1U; }
-bool has_i8mm() { return (getauxval(AT_HWCAP2) >> 13) & 1U; }
 #endif
 
 }  // namespace

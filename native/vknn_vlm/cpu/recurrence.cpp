@@ -8,12 +8,15 @@ namespace {
 
 constexpr int kConvColumns = 512;  // of a task; their taps and history take 14 KiB
 
-float softplus(float x) { return std::max(x, 0.0F) + std::log1p(std::exp(-std::abs(x))); }
+// C libraries differ in the last bit of a float's exp and log1p. Rounded from a double they agree,
+// so every system gives the same ids.
+float sigmoid(double x) { return static_cast<float>(1 / (1 + std::exp(-x))); }
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 // A tiny alpha becomes zero, because products with it would be subnormal, and slow.
 float alpha_of(float a, float decay) {
-    const float exponent = -decay * softplus(a);
-    return exponent < -60 ? 0 : std::exp(exponent);
+    const double exponent = -decay * softplus(a);
+    return exponent < -60 ? 0 : static_cast<float>(std::exp(exponent));
 }
 
 }  // namespace
@@ -35,7 +38,7 @@ void run_delta_rule(const DeltaShape& shape, const DeltaArgs& args, const Kernel
         float* betas = args.gates + row * 2 * heads;
         float* alphas = betas + heads;
         for (size_t head = 0; head < heads; ++head) {
-            betas[head] = 1 / (1 + std::exp(-betas[head]));
+            betas[head] = sigmoid(betas[head]);
             alphas[head] = alpha_of(alphas[head], args.decay[head]);
         }
     });

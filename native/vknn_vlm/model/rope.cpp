@@ -20,7 +20,8 @@ Rope::Rope(Backend& backend, const ModelFile& file, const std::string& stage, in
 }
 
 // Computed on the CPU, because Vulkan promises sin and cos only between -pi and pi, and only to
-// 11 bits. The angle is an fp32 product, as in transformers.
+// 11 bits. The angle is an fp32 product, as in transformers. C libraries differ in the last bit of
+// a float's sine, but agree once a double's is rounded, so every system gives the same ids.
 Rows Rope::angles(const std::vector<Position>& positions) {
     const Rows angles = angles_.first(static_cast<int>(positions.size()));
     const int pairs = angles.width / 2;
@@ -28,9 +29,9 @@ Rows Rope::angles(const std::vector<Position>& positions) {
     float* row = table.data();
     for (const Position& position : positions) {
         for (int i = 0; i < pairs; ++i) {
-            const float angle = static_cast<float>(position[axes_[i]]) * frequencies_[i];
-            row[i] = std::cos(angle);
-            row[pairs + i] = std::sin(angle);
+            const double angle = static_cast<float>(position[axes_[i]]) * frequencies_[i];
+            row[i] = static_cast<float>(std::cos(angle));
+            row[pairs + i] = static_cast<float>(std::sin(angle));
         }
         row += angles.width;
     }

@@ -1,66 +1,15 @@
 #include "server/inbox.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstring>
 #include <string>
 #include <utility>
+
+#include "base/streams.h"
 
 namespace vknn {
 namespace {
 
-constexpr size_t kMaxLine = size_t{16} << 20;  // twice the ids of the largest context
-constexpr size_t kMaxQueued = 8;               // on each lane
-
-// Not stdio, whose lock a blocked reader would hold against the clean-up at exit.
-class Input {
-public:
-    // False at the end of input. Of an overlong line, kMaxLine bytes and a little more are kept.
-    bool line(std::string& text) {
-        text.clear();
-        while (fill()) {
-            const size_t newline = pending_.find('\n');
-            if (text.size() <= kMaxLine) text += pending_.substr(0, newline);
-            if (newline != std::string_view::npos) {
-                pending_.remove_prefix(newline + 1);
-                return true;
-            }
-            pending_ = {};
-        }
-        return !text.empty();
-    }
-
-    // Skips the bytes if `to` is null.
-    bool bytes(void* to, size_t count) {
-        for (size_t done = 0; done < count;) {
-            if (!fill()) return false;
-            const size_t part = std::min(count - done, pending_.size());
-            if (to) std::memcpy(static_cast<char*>(to) + done, pending_.data(), part);
-            pending_.remove_prefix(part);
-            done += part;
-        }
-        return true;
-    }
-
-private:
-    bool fill() {
-        while (pending_.empty()) {
-            const ssize_t count = read(STDIN_FILENO, buffer_.data(), buffer_.size());
-            if (count > 0) {
-                pending_ = {buffer_.data(), static_cast<size_t>(count)};
-            } else if (count == 0 || errno != EINTR) {
-                return false;
-            }
-        }
-        return true;
-    }
-
-    std::array<char, 1 << 15> buffer_ = {};
-    std::string_view pending_;
-};
+constexpr size_t kMaxQueued = 8;  // on each lane
 
 // Takes in the bytes that follow some commands' lines. False at the end of input.
 bool read_payload(Input& input, Command& command, int tile_side) {
@@ -89,8 +38,9 @@ void Inbox::read_all(int tile_side, const std::function<void()>& on_greeting) {
     for (std::string line; input.line(line);) {
         std::string_view rest = line;
         const int lane = greeted ? take_lane(rest) : 0;
-        Command command = line.size() > kMaxLine ? Malformed{"the line is longer than 16 MiB"}
-                                                 : parse_command(rest, greeted);
+        Command command = line.size() > Input::kMaxLine
+                              ? Malformed{"the line is longer than 16 MiB"}
+                              : parse_command(rest, greeted);
         if (!read_payload(input, command, tile_side)) break;
         if (std::holds_alternative<Hello>(command) && !std::exchange(greeted, true)) on_greeting();
         // The mask that follows a turn's last token is never used.

@@ -1,12 +1,7 @@
 #include "server/outbox.h"
 
-#include <unistd.h>
-
-#include <cerrno>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <thread>
 #include <utility>
@@ -16,19 +11,10 @@
 
 namespace vknn {
 
-Outbox::Outbox() : fd_(dup(STDOUT_FILENO)) { dup2(STDERR_FILENO, STDOUT_FILENO); }
-
 void Outbox::send(std::string_view line, std::string_view payload) {
     const std::string message = concat(line, "\n", payload);
     const std::scoped_lock lock(mutex_);
-    for (std::string_view rest = message; !rest.empty();) {
-        const ssize_t written = write(fd_, rest.data(), rest.size());
-        if (written >= 0) {
-            rest.remove_prefix(written);
-        } else if (errno != EINTR) {
-            std::_Exit(128 + SIGPIPE);  // as if the parent had not ignored that signal
-        }
-    }
+    output_.write(message);
 }
 
 void Outbox::send_floats(std::string_view head, const std::vector<float>& floats) {

@@ -6,14 +6,13 @@
 #include <string_view>
 #include <vector>
 
+#include "base/streams.h"
+
 namespace vknn {
 
-// Replies, each written whole and at once, from any thread.
+// Replies on standard output, each written whole and at once, from any thread.
 class Outbox {
 public:
-    // Takes standard output for the protocol. What drivers and layers print goes to stderr.
-    Outbox();
-
     // A line, and the bytes that it announces. Ends the process if nobody reads any more.
     void send(std::string_view line, std::string_view payload = {});
 
@@ -31,7 +30,7 @@ public:
     [[noreturn]] void beat();
 
 private:
-    int fd_;
+    Output output_;
     std::mutex mutex_;
     bool greeted_ = false;
     std::string unsent_fallback_;

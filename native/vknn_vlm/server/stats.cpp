@@ -1,26 +1,13 @@
 #include "server/stats.h"
 
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <fstream>
 
 #include "backend/profile.h"
 #include "base/error.h"
+#include "base/system.h"
 
 namespace vknn {
 namespace {
-
-// getrusage on Linux would count what the parent had in memory when it forked.
-long peak_bytes() {
-    std::ifstream status("/proc/self/status");
-    for (std::string word; status >> word;) {
-        if (long kibibytes = 0; word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024;
-    }
-    rusage usage = {};
-    getrusage(RUSAGE_SELF, &usage);
-    return usage.ru_maxrss;  // bytes, on macOS
-}
 
 std::string quote(std::string text) {
     std::replace_if(
@@ -50,7 +37,7 @@ std::string describe(Backend& backend, const std::string& device) {
 }  // namespace
 
 std::string stats_json(const Engine& engine) {
-    const long peak = peak_bytes();  // before measuring the bandwidth adds to it
+    const int64_t peak = peak_memory_bytes();  // before measuring the bandwidth adds to it
     const auto& [vision, decoder, accelerated] = engine.backends();
     return concat(R"({"peak_bytes":)", peak, R"(,"vision":)",
                   describe(*vision, accelerated ? accelerated->device() : vision->device()),

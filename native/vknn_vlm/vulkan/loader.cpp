@@ -1,10 +1,9 @@
 #include "vulkan/loader.h"
 
-#include <dlfcn.h>
-
 #include <string>
 
 #include "base/error.h"
+#include "base/library.h"
 #include "vulkan/backend.h"
 
 namespace vknn::vulkan {
@@ -26,6 +25,8 @@ constexpr const char* kLibraries[] = {
 #ifdef __APPLE__
     "libvulkan.1.dylib", "/usr/local/lib/libvulkan.1.dylib", "/opt/homebrew/lib/libvulkan.1.dylib",
     "libMoltenVK.dylib", "/usr/local/lib/libMoltenVK.dylib", "/opt/homebrew/lib/libMoltenVK.dylib",
+#elif defined(_WIN32)
+    "vulkan-1.dll",
 #elif defined(__ANDROID__)
     "libvulkan.so",
 #else
@@ -34,16 +35,14 @@ constexpr const char* kLibraries[] = {
 #endif
 };
 
-// The library is never closed: drivers leave threads and exit handlers behind in it.
 PFN_vkGetInstanceProcAddr open_loader() {
     std::string reasons;
     for (const char* name : kLibraries) {
-        void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-        if (void* entry = library ? dlsym(library, "vkGetInstanceProcAddr") : nullptr) {
+        std::string problem;
+        if (void* entry = load_symbol(name, "vkGetInstanceProcAddr", problem)) {
             return reinterpret_cast<PFN_vkGetInstanceProcAddr>(entry);
         }
-        const char* reason = dlerror();
-        reasons += concat(reasons.empty() ? "" : "; ", reason ? reason : name);
+        reasons += concat(reasons.empty() ? "" : "; ", problem);
     }
     throw Error(Fault::backend, "the Vulkan library cannot be opened (", reasons, ")");
 }

@@ -29,7 +29,7 @@ static inline int8_t* activation_at(int8_t* values, size_t size, size_t row, siz
 // Compared as integers, NaN is the largest magnitude, and so reaches the output.
 template <class V>
 static inline auto magnitudes(V values) {
-    return bit_cast<decltype(values < 0)>(values) & 0x7FFFFFFF;
+    return bit_cast<IntsOf<V>>(values) & 0x7FFFFFFF;
 }
 
 // What takes a block's peak to 127. Blocks of zeros, and those that are not finite, become zeros.

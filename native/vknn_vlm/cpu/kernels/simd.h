@@ -112,6 +112,10 @@ struct VectorOf {
     typedef T Type __attribute__((vector_size(Lanes * sizeof(T))));  // NOLINT: gcc needs a typedef
 };
 
+// Not the type of a comparison, whose lanes are `long` on Windows.
+template <class V>
+using IntsOf = typename VectorOf<int32_t, kLanesOf<V>>::Type;
+
 // Combines the vector's two halves, and so on down to one lane.
 template <class V, class Combine>
 static inline auto fold(V vector, const Combine& combine) {
@@ -145,7 +149,7 @@ VKNN_INLINED static inline V every_other(V low, V high) {
     }
     return result;
 #else  // gcc does not see the shuffle in that
-    decltype(low < 0) lanes = {};
+    IntsOf<V> lanes = {};
     VKNN_UNROLL for (int lane = 0; lane < kLanesOf<V>; ++lane) lanes[lane] = 2 * lane + First;
     return __builtin_shuffle(low, high, lanes);
 #endif
@@ -205,14 +209,14 @@ constexpr int32_t kRounderBits = 0x4B400000;
 
 template <class V>
 static inline auto nearest(V values) {
-    return bit_cast<decltype(values < 0)>(values + kRounder) - kRounderBits;
+    return bit_cast<IntsOf<V>>(values + kRounder) - kRounderBits;
 }
 
 // e^x for x <= 0, to about 2 ulp. It is zero below -80, which keeps subnormals out of what
 // follows, and NaN stays NaN.
 template <class V>
 static inline V exp_of_negative(V x) {
-    using Ints = decltype(x < 0);
+    using Ints = IntsOf<V>;
     constexpr float kBiased = kRounder + 127;  // leaves the exponent field of 2^n in the low bits
     const V shifted = x * 1.44269504F + kBiased;
     const V n = shifted - kBiased;

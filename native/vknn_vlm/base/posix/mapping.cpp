@@ -6,16 +6,15 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 #include <new>
 
 #include "base/error.h"
+#include "base/files.h"
 
 namespace vknn {
 
 Mapping Mapping::of_file(const std::string& path, Writes writes) {
-    const auto close = [](FILE* file) { std::fclose(file); };
-    const std::unique_ptr<FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
+    const File file = open_file(path);
     struct stat info = {};
     if (!file || fstat(fileno(file.get()), &info) != 0) {
         throw Error(Fault::model, "it cannot be opened: ", std::strerror(errno));
