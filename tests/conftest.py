@@ -34,7 +34,9 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SMALL = "smolvlm2-256m"
-_NO_TORCH = re.compile(r"No module named '(torch|peft|skimage|pillow_jxl)'")
+_NO_TORCH = re.compile(
+    r"No module named '(torch|peft|skimage|pillow_jxl)'|verify needs torch|There is no pillow-jxl"
+)
 
 
 def pytest_addoption(parser):

@@ -17,7 +17,7 @@ _SIGNS = {
     "posix": re.compile(
         r"\b(pexpect|pty|fcntl|termios|resource|mkfifo|killpg|gete?uid|umask|chmod|st_mode|AF_UNIX"
         r"|SIG[A-Z]{3,5}|symlink(_to)?|bash|LC_ALL|XDG_\w+|pass_fds|preexec_fn)\b"
-        r'|"sh"|/bin/|/dev/|shell=True'
+        r'|"sh"|/bin/sh|/dev/|shell=True'
     ),
 }
 
@@ -34,37 +34,47 @@ def markers_of(item, conftest):
 
 @functools.cache
 def _needs(start):
-    texts, seen, waiting = [], set(), [start]
+    """A class's method counts once something names it."""
+    texts, words, methods, seen, waiting = [], set(), [], set(), [start]
     while waiting:
-        if id(thing := waiting.pop()) not in seen:
-            seen.add(id(thing))
-            text, named = _read(thing)
-            texts.append(text)
-            waiting += named
+        thing = waiting.pop()
+        if isinstance(thing, str | list | tuple | dict):
+            texts.append(repr(thing))
+        elif _is_ours(thing) and thing not in seen:
+            seen.add(thing)
+            if inspect.isclass(thing):
+                waiting += thing.__bases__
+                methods += [(name, _function_of(each)) for name, each in vars(thing).items()]
+            else:
+                text, named = _read(inspect.unwrap(thing))
+                texts.append(text)
+                words.update(re.findall(r"\w+", text))
+                waiting += named
+        if not waiting:
+            used = (each for name, each in methods if name in words or name.startswith("__"))
+            waiting = [each for each in used if _is_ours(each) and each not in seen]
     return {marker for marker, signs in _SIGNS.items() if any(map(signs.search, texts))}
 
 
-def _read(thing):
-    """Its text, and what that names."""
-    if isinstance(thing, str | list | tuple | dict):
-        return repr(thing), []
-    return _read_code(inspect.unwrap(thing)) if _is_ours(thing) else ("", [])
+def _function_of(member):
+    return member.fget if isinstance(member, property) else member
 
 
 @functools.cache
-def _read_code(code):
-    text, module = inspect.getsource(code), inspect.getmodule(code)
+def _read(function):
+    """Its source, and what that names."""
+    text = inspect.getsource(function)
     words = set(re.findall(r"\w+", text))
-    named = [value for name, value in vars(module).items() if name in words]
-    for helpers in [each for each in named if isinstance(each, ModuleType) and _is_ours(each)]:
-        named += [value for name, value in vars(helpers).items() if name in words]
-    return text, [each for each in named if not isinstance(each, ModuleType)]
+    named = [value for name, value in function.__globals__.items() if name in words]
+    for module in [each for each in named if isinstance(each, ModuleType)]:
+        if module.__name__.startswith("tests."):
+            named += [value for name, value in vars(module).items() if name in words]
+    return text, named
 
 
 def _is_ours(thing):
-    if isinstance(thing, ModuleType):
-        return thing.__name__.startswith("tests.")
-    is_code = inspect.isclass(thing) or (
-        callable(thing) and inspect.isfunction(inspect.unwrap(thing))
-    )
-    return is_code and thing.__module__.startswith("tests.")
+    if inspect.isclass(thing):
+        return thing.__module__.startswith("tests.")
+    function = inspect.unwrap(thing) if callable(thing) else None
+    is_written = inspect.isfunction(function) and function.__code__.co_filename.endswith(".py")
+    return is_written and function.__module__.startswith("tests.")
