@@ -20,7 +20,7 @@ def test_for_macos_all_but_the_cxx_library():
     chain = toolchains.zig_for("macos", "aarch64")
     quick = replace(
         chain,
-        compiler=(*chain.compiler, "-Xclang", "-disable-llvm-passes"),
+        compiler=(*chain.compiler, "-Xclang", "-O0"),
         link_flags=("-nostdlib++", "-Wl,-undefined,dynamic_lookup"),
     )
     listing = native.run(["llvm-nm", "-m", "-u", "--demangle", native.build_strictly(quick)])

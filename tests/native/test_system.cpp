@@ -105,7 +105,8 @@ TEST_CASE("no wait for a silent child is endless") {
     std::string bytes;
     CHECK(child.read(bytes, 1, 0) == Result::timed_out);
     CHECK(child.write(every_byte(9 << 20), 0) == Result::timed_out);
-    CHECK_THROWS_AS(child.read(bytes, 1, kPatience, [] { throw Error(Fault::request); }), Error);
+    CHECK_THROWS_AS(
+        child.read(bytes, 1, kPatience, [] { throw Error(Fault::request, "cancelled"); }), Error);
 }
 
 TEST_CASE("a cache file is replaced whole, whatever its name") {
