@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from vlmhost.base import cache
-from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.runner.process import LocalProcess, Process
@@ -67,6 +66,9 @@ class MemoryLimited(Protocol):
 
 class LocalDevice:
     name = "local"
+
+    def __init__(self, phone: str | None = None) -> None:
+        self.phone = phone  # the serial of the one whose screen and `device:` files are used
 
     def target(self) -> str:
         return "host"
@@ -126,10 +128,8 @@ def _physical_memory() -> int:
 
 def choose(serial: str | None, local: bool, ddir: str, reporter: Reporter) -> Device:
     """The named device, or else the only one attached, or else this computer."""
-    if local and serial:
-        raise InputError("--serial and --local exclude each other. Give one of them.")
     if local:
-        return LocalDevice()
+        return LocalDevice(serial)
     from vlmhost.adb.server import NoAdbError, NoDeviceError
 
     try:
