@@ -20,7 +20,7 @@ from vlmhost import ContextError, InputError, Session
 from vlmhost.adb import touch
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema_guard import Vocabulary
-from vlmhost.library.pointing import qwen_box
+from vlmhost.families.qwen3_vl import pointing as qwen_box
 
 FENCE = ["```json\n"]
 BUTTON = [*FENCE, "[\n\t", '{"bbox_2d":', " [", "100", ", 600", ", 700", ", 750", "],", ' "label"']

@@ -9,7 +9,7 @@ from tests.support.families import InProcess
 from tests.support.running import CAT
 from tests.support.videos import panning, write_video
 from vlmhost import Session
-from vlmhost.library.loops import is_runaway
+from vlmhost.base.loops import is_runaway
 
 ONE_LETTER = ["--presence-penalty=-2", "--frequency-penalty=-2"]
 

@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 
 from tests.support.running import CAT, ROOT
+from vlmhost.base.loops import ends_in_a_loop
 from vlmhost.library.doubts import flags_of
-from vlmhost.library.loops import ends_in_a_loop
 
 
 @pytest.mark.parametrize(

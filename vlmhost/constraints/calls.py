@@ -16,8 +16,8 @@ from vlmhost.modelfile.tool_calls import END, START, Call, CallSyntax, Function
 from vlmhost.protocol import Masker
 
 if TYPE_CHECKING:
-    from vlmhost.constraints.call_xml import XmlArguments
     from vlmhost.constraints.schema_guard import Vocabulary
+    from vlmhost.families.qwen3_5.call_xml import XmlArguments
 
 _JSON_HEAD = re.compile(rf'\n?{START}\n{{"name": "(.*?)", "arguments": \s*')
 _JSON_TAIL = re.compile(rf"\s*}}\n{END}")
@@ -116,7 +116,7 @@ class TaggedCalls:
 
     @cached_property
     def _xml(self) -> dict[str, "XmlArguments"]:
-        from vlmhost.constraints.call_xml import XmlArguments
+        from vlmhost.families.qwen3_5.call_xml import XmlArguments
 
         schemas = enumerate(self._schemas.items())
         return {name: XmlArguments(schema, f"f{number}") for number, (name, schema) in schemas}

@@ -3,7 +3,7 @@
 Those about its pictures are in `inputs.doubts`.
 """
 
-from vlmhost.library.loops import ends_in_a_loop
+from vlmhost.base.loops import ends_in_a_loop
 
 CUT = "cut"  # by max_tokens, or by the end of the context
 CUT_THINKING = "cut_thinking"  # by think_tokens, or by the context

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from vlmhost.base import loops
 from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.calls import TaggedCalls
 from vlmhost.constraints.choice_scorer import ChoiceScorer
-from vlmhost.constraints.choice_wording import Wording, wordings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema import Schema, vocabulary_of
-from vlmhost.library import loops
+from vlmhost.families.smolvlm.choice_wording import Wording, wordings
 from vlmhost.library.completion import Choosing, Completion, Generating
 from vlmhost.library.request import Request
 from vlmhost.library.thinking import Thinking, sampled_thoughts

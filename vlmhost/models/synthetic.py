@@ -17,8 +17,8 @@ from vlmhost.base import cache
 from vlmhost.families import family_of
 from vlmhost.families.checkpoint import INDEX, Checkpoint
 from vlmhost.families.recipe import sources_of
+from vlmhost.families.synthetic_files import describe
 from vlmhost.models.synthetic_configs import Config
-from vlmhost.models.synthetic_files import describe
 
 # Looking random bytes up in a table is several times as fast as drawing from the distribution.
 _NORMAL = np.array([NormalDist().inv_cdf((level + 0.5) / 256) for level in range(256)])

@@ -10,11 +10,11 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from tests.support.documents import order_list
+from vlmhost.base.loops import doctags_loop_start
 from vlmhost.jobs.read import doctags
 from vlmhost.jobs.read.document import Document, Page
 from vlmhost.jobs.read.joining import join
 from vlmhost.jobs.read.strips import Strip, strips_of
-from vlmhost.library.loops import doctags_loop_start
 
 AT = "<loc_50><loc_100><loc_250><loc_200>"
 

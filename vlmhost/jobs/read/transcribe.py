@@ -4,11 +4,11 @@ import dataclasses
 from dataclasses import dataclass
 
 from vlmhost.base.cancel import CancelledError
+from vlmhost.base.loops import doctags_loop_start, is_doctags_runaway
 from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.read import doctags
 from vlmhost.library.doubts import CUT, EMPTY, LOOP
-from vlmhost.library.loops import doctags_loop_start, is_doctags_runaway
 from vlmhost.library.model import Model
 from vlmhost.library.request import Request
 from vlmhost.library.submission import Complete

@@ -8,13 +8,13 @@ from vlmhost.base.cancel import CancelToken
 from vlmhost.base.errors import ContextError, InputError, ModelError
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.pattern import Pattern
+from vlmhost.families.qwen3_vl import pointing as qwen_box
+from vlmhost.families.qwen3_vl.pointing import Box
 from vlmhost.inputs import text
 from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.pictures import PictureSource
 from vlmhost.library.model import Model
-from vlmhost.library.pointing import qwen_box
 from vlmhost.library.pointing.location import Location
-from vlmhost.library.pointing.qwen_box import Box
 from vlmhost.library.request import Request
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models.catalogue import ALIASES

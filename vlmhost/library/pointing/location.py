@@ -5,8 +5,8 @@ from typing import Any
 
 from PIL import Image
 
+from vlmhost.families.qwen3_vl.pointing import Box
 from vlmhost.library.answer import Answer
-from vlmhost.library.pointing.qwen_box import Box
 
 
 @dataclass(frozen=True)
