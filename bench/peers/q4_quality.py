@@ -18,15 +18,15 @@ from contestants import MODEL, PEERS
 
 from vlmhost import Session
 from vlmhost.base.progress import Reporter
+from vlmhost.families import prompt_builder
 from vlmhost.models import store
-from vlmhost.prompt.builder import PromptBuilder
 
 CHUNKS, CONTEXT = 6, 512
 
 
 def log_probabilities(text, **settings):
     with Session(MODEL, local=True, backend="cpu", **settings) as session:
-        ids, runner = PromptBuilder(session.model.info).encode_raw(text), session.start()
+        ids, runner = prompt_builder(session.model.info).encode_raw(text), session.start()
         for start in range(0, CHUNKS * CONTEXT, CONTEXT):
             for end in range(start + CONTEXT // 2 + 1, start + CONTEXT):
                 logits = runner.logits(ids[start:end], []).astype(np.float64)

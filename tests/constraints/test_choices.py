@@ -12,9 +12,8 @@ from tests.support.running import CAT, OFFLINE, vlmhost
 from vlmhost import ContextError, Session
 from vlmhost.constraints import choice_scorer
 from vlmhost.constraints.choice_scorer import ChoiceScorer
-from vlmhost.constraints.choices import Choices
+from vlmhost.constraints.choices import Choices, Wording
 from vlmhost.families.smolvlm import choice_wording
-from vlmhost.families.smolvlm.choice_wording import Wording
 from vlmhost.protocol import Encoded, Scores
 from vlmhost.runner.lane import Lane
 

@@ -13,13 +13,14 @@ from tests.support.tools import LIGHT, TAGS, TEMPLATES, WEATHER
 from vlmhost.base.errors import InputError, SchemaError
 from vlmhost.constraints.calls import PlainCall, TaggedCalls
 from vlmhost.constraints.schema import Schema, vocabulary_of
+from vlmhost.families import prompt_builder
 from vlmhost.jobs.serve.results import Piece, Reader
 from vlmhost.modelfile.info import ModelInfo, TextSide
-from vlmhost.modelfile.tool_calls import START, Call, Function
-from vlmhost.prompt.builder import PromptBuilder
+from vlmhost.modelfile.tool_calls import Call, Function
 from vlmhost.prompt.messages import Message
 from vlmhost.stream import on_one_line, spelling_of
 
+START = "<tool_call>"
 FUNCTIONS = tuple(Function(**each["function"]) for each in (WEATHER, LIGHT))
 both = pytest.mark.parametrize("wording", TEMPLATES)
 
@@ -49,7 +50,7 @@ class Wording:
         self.tokenizer.add_tokens(TAGS)
         text = TextSide(self.tokenizer.backend_tokenizer.to_str(), template, {})
         info = ModelInfo("tiny", "f16", 8192, 512, (qwen.END_OF_TURN,), text, None, {})
-        self.prompts, self.vocabulary = PromptBuilder(info), vocabulary_of(info)
+        self.prompts, self.vocabulary = prompt_builder(info), vocabulary_of(info)
 
     def calls(self, functions, **options):
         options = {"is_required": True, "parallel": True} | options

@@ -26,8 +26,8 @@ from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.moondream.reference import MoondreamReference
 from vlmhost.families.reference import Reference
 from vlmhost.library.session import Turn
+from vlmhost.models.catalogue import ALIASES
 from vlmhost.models.synthetic import RandomCheckpoint
-from vlmhost.models.synthetic_configs import CONFIGS
 
 LONG = "Say what you see. " * 25  # more than a chunk of the prefill, and many sliding windows
 SEEING = ["smolvlm", "moondream", "qwen3-vl", "qwen3.5"]
@@ -88,7 +88,7 @@ def test_the_seeded_checkpoints_feel_each_option(name, keys, value, tmp_path):
 
 def test_the_widths_of_the_largest_smolvlm(tmp_path):
     """One layer of each stack, from shards."""
-    shape = CONFIGS["smolvlm2-2.2b"]
+    shape = ALIASES["smolvlm2-2.2b"].config
     shallow = {
         key: shape[key] | {"num_hidden_layers": 1} for key in ("vision_config", "text_config")
     }

@@ -16,14 +16,13 @@ from vlmhost import Session
 from vlmhost.base import defaults
 from vlmhost.base.progress import Reporter
 from vlmhost.convert import converter
-from vlmhost.families import family_of
+from vlmhost.families import family_of, prompt_builder
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.recipe import sources_of
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models import sizes, store
 from vlmhost.models.catalogue import ALIASES
 from vlmhost.models.sources import Synthetic
-from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
 
 
@@ -161,7 +160,9 @@ def test_fetch_and_remove_a_hub_model(cache, tmp_path):
 
 def test_an_alias_supplies_the_template_that_its_checkpoint_lacks():
     checkpoint = Checkpoint(seeded("mistral"), "m", ALIASES["neural-chat-7b"].chat_template)
-    builder = PromptBuilder(ModelInfo.from_metadata(converter.describe(checkpoint, "m", "q8"), "m"))
+    builder = prompt_builder(
+        ModelInfo.from_metadata(converter.describe(checkpoint, "m", "q8"), "m")
+    )
     ids = builder.encode([Message.of("system", "Be brief."), Message.of("user", "Hi")])
     text = "### System:\nBe brief.\n### User:\nHi\n### Assistant:\n"
     assert ids == checkpoint.tokenizer.encode(text)

@@ -9,10 +9,10 @@ from PIL import Image
 
 from tests.support.running import ROOT
 from vlmhost import InputError, ModelError
+from vlmhost.families import prompt_builder
 from vlmhost.families.moondream.convert import _TEMPLATE as MOONDREAM
 from vlmhost.inputs.tiles import Tile, Tiling
 from vlmhost.models.store import ModelFile
-from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.context import ContextWindow
 from vlmhost.prompt.messages import Message
 
@@ -49,7 +49,7 @@ TEMPLATES = {
 
 def builder_for(source):
     text = dataclasses.replace(INFO.text, chat_template=source)
-    return PromptBuilder(dataclasses.replace(INFO, text=text))
+    return prompt_builder(dataclasses.replace(INFO, text=text))
 
 
 def written(builder, messages):

@@ -18,9 +18,9 @@ from tests.support.families import (
     sentencepiece_tokenizer,
 )
 from vlmhost import InputError, ModelError
+from vlmhost.families import prompt_builder
 from vlmhost.models.overrides import overridden
 from vlmhost.models.store import ModelFile
-from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
 from vlmhost.stream import TextStream, spelling_of
 
@@ -30,7 +30,7 @@ PARTS = ["the", " cat", " ", "  ", "\n", "é", "猫", "🐈", "<", "s>", "|", "{
 
 def prompter_for(tokenizer, folder):
     save_tokenizer(tokenizer, folder)
-    return PromptBuilder(overridden(ModelFile(converted("mistral")).info, folder, None))
+    return prompt_builder(overridden(ModelFile(converted("mistral")).info, folder, None))
 
 
 def as_dicts(messages):
@@ -80,7 +80,7 @@ def test_the_published_tokenizer_json_is_the_reference(template, tmp_path):
     steps = [normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")]
     published.normalizer, published.pre_tokenizer = normalizers.Sequence(steps), None
     published.save(file)
-    builder = PromptBuilder(overridden(ModelFile(converted("mistral")).info, tmp_path, None))
+    builder = prompt_builder(overridden(ModelFile(converted("mistral")).info, tmp_path, None))
     for _ in range(100):
         texts = ["".join(rng.choices(PARTS, k=rng.randrange(5))) for _ in ROLES]
         messages = [Message.of(*each) for each in zip(ROLES, texts, strict=True)]
@@ -185,7 +185,7 @@ NAMED = [{"name": "tools", "template": HEADERS}, {"name": "default", "template":
 )
 def test_a_template_file_as_people_save_it(content, tmp_path):
     (tmp_path / "t").write_bytes(content)
-    builder = PromptBuilder(overridden(ModelFile(converted("llama-3")).info, None, tmp_path / "t"))
+    builder = prompt_builder(overridden(ModelFile(converted("llama-3")).info, None, tmp_path / "t"))
     ids = builder.encode([Message.of("user", "Hi")])
     assert builder.tokenizer.decode(ids) == "### Réponse user:\nHi\n###"
 
@@ -210,4 +210,4 @@ def test_a_bad_template_file_is_named_with_its_fault(content, cause, tmp_path):
     if content is not None:
         file.write_bytes(content)
     with pytest.raises(InputError, match=rf"t\.jinja.*{cause}"):
-        PromptBuilder(overridden(info, None, file)).encode([Message.of("user", "Hi")])
+        prompt_builder(overridden(info, None, file)).encode([Message.of("user", "Hi")])

@@ -11,8 +11,8 @@ from tests.support import native
 from tests.support.running import CAT, ROOT, WORK
 from vlmhost.base.progress import Reporter
 from vlmhost.convert import converter
+from vlmhost.models.catalogue import ALIASES
 from vlmhost.models.synthetic import RandomCheckpoint
-from vlmhost.models.synthetic_configs import CONFIGS
 
 KERNEL_SETS = [
     f"{arithmetic}{form}"
@@ -99,7 +99,7 @@ def write_cache_file(path, text):
 
 def shallow_model(alias, weights, out):
     """Random weights in an alias's shape, with the whole vocabulary but only two decoder layers."""
-    shape = CONFIGS[alias]
+    shape = ALIASES[alias].config
     cuts = {
         "vision_config": {"num_hidden_layers": 1, "depth": 1, "deepstack_visual_indexes": [0]},
         "text_config": {

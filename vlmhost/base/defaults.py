@@ -10,7 +10,6 @@ WEIGHTS = "q8"
 DDIR = "/data/local/tmp/vknn"
 CONTEXT = 8192  # unless the model's own limit is lower
 IMAGE_TOKENS = 512  # for a picture of free size: a phone's screenshot at 480 x 1056 pixels
-POINTING_TOKENS = (1024, 2048)  # the fewest and the most, as Qwen's authors advise for boxes
 SPLIT_FACTOR = 4  # --split allows this many times the tokens, which doubles each side
 PROMPT = "Describe this image."
 MAX_TOKENS = Unset(256)  # a model's preset may replace it

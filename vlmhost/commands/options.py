@@ -17,7 +17,6 @@ from vlmhost.commands.bare_files import is_media_file
 from vlmhost.commands.path_arguments import PathType, at_most_one, every_match
 from vlmhost.jobs.keep.arguments import VARIABLE as KEEP_VARIABLE
 from vlmhost.jobs.terminal.console import Console
-from vlmhost.models.catalogue import ALIASES
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -96,6 +95,8 @@ def several_model_settings(command: Command) -> Command:
 
 def _complete_model(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
+
+    from vlmhost.models.catalogue import ALIASES
 
     aliases = [CompletionItem(alias) for alias in ALIASES if alias.startswith(typed)]
     return aliases or [CompletionItem(typed, type="file")]

@@ -1,6 +1,6 @@
 """Calls to functions, with arguments that fit their schemas, and how to read them from an answer.
 
-Qwen3 and Qwen3-VL write a call as JSON between two tags, and Qwen3.5 as XML between the same tags.
+A model that was trained on tools writes each call between two tags, in its family's format.
 A model that knows no tools writes one call as its whole answer, in JSON.
 """
 
@@ -12,17 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from vlmhost.base.errors import InputError, SchemaError
 from vlmhost.constraints.schema import Schema
-from vlmhost.modelfile.tool_calls import END, START, Call, CallSyntax, Function
+from vlmhost.modelfile.tool_calls import Arguments, Call, CallSyntax, Function
 from vlmhost.protocol import Masker
 
 if TYPE_CHECKING:
     from vlmhost.constraints.schema_guard import Vocabulary
-    from vlmhost.families.qwen3_5.call_xml import XmlArguments
-
-_JSON_HEAD = re.compile(rf'\n?{START}\n{{"name": "(.*?)", "arguments": \s*')
-_JSON_TAIL = re.compile(rf"\s*}}\n{END}")
-_XML_HEAD = re.compile(rf"\n?{START}\n<function=(.*?)>\n")
-_XML_TAIL = re.compile(rf"</function>\n{END}")
 
 
 class PlainCall:
@@ -64,9 +58,14 @@ class TaggedCalls:
     ) -> None:
         self._functions = functions
         self._syntax = syntax
+        self._format = syntax.format
         self._is_required = is_required
         self._parallel = parallel
         self._instead = instead
+
+    @property
+    def start_tag(self) -> str:
+        return self._format.start
 
     def masker(self, vocabulary: "Vocabulary") -> Masker:
         """The masks for one answer."""
@@ -93,21 +92,20 @@ class TaggedCalls:
 
     def parse(self, text: str) -> list[Call]:
         """The whole calls in an answer from its first tag on. Raises SchemaError for a misfit."""
-        is_xml = self._syntax.is_xml
-        head, tail = (_XML_HEAD, _XML_TAIL) if is_xml else (_JSON_HEAD, _JSON_TAIL)
+        form = self._format
+        before, after = re.escape(form.start + form.before_name), re.escape(form.after_name)
+        head, tail = re.compile(rf"\n?{before}(.*?){after}"), form.after_arguments + form.end
         calls, at = [], 0
-        while begun := head.match(text, at):
-            name = begun[1]
-            read = self._xml[name].read if is_xml else json.JSONDecoder().raw_decode
+        while found := head.match(text, at):
+            name = found[1]
             try:
-                arguments, at = read(text, begun.end())
+                arguments, at = self._arguments[name].read(text, found.end())
             except (ValueError, RecursionError):  # it was cut
                 break
-            if not (ended := tail.match(text, at)):
+            if not text.startswith(tail, at):
                 break
-            written = json.dumps(arguments) if is_xml else text[begun.end() : at]
-            calls.append(_checked(name, written, self._schemas))
-            at = ended.end()
+            calls.append(_checked(name, arguments, self._schemas))
+            at += len(tail)
         return calls
 
     @cached_property
@@ -115,35 +113,54 @@ class TaggedCalls:
         return {function.name: _schema_of(function) for function in self._functions}
 
     @cached_property
-    def _xml(self) -> dict[str, "XmlArguments"]:
-        from vlmhost.families.qwen3_5.call_xml import XmlArguments
-
+    def _arguments(self) -> dict[str, Arguments]:
+        make = self._format.arguments or _JsonArguments
         schemas = enumerate(self._schemas.items())
-        return {name: XmlArguments(schema, f"f{number}") for number, (name, schema) in schemas}
+        return {name: make(schema.enforced, f"f{number}") for number, (name, schema) in schemas}
 
     @cached_property
     def _grammar(self) -> str:
         """In llguidance's dialect of Lark, whose strings are JSON's."""
         from vlmhost.constraints.schema_grammar import json_rule
 
-        rules, options = [], []
-        for number, (name, schema) in enumerate(self._schemas.items()):
-            if self._syntax.is_xml:
-                before, after = f"\n<function={name}>\n", "</function>\n"
-                rules += self._xml[name].rules
-            else:
-                before, after = f'\n{{"name": "{name}", "arguments": ', "}\n"
-                rules.append(f"f{number}: {json_rule(schema.enforced)}")
-            options.append(f"{json.dumps(before)} f{number} {json.dumps(after)}")
+        form = self._format
+        rules: list[str] = []
+        options = []
+        for number, (name, arguments) in enumerate(self._arguments.items()):
+            rules += arguments.rules
+            before = form.before_name + name + form.after_name
+            options.append(f"{json.dumps(before)} f{number} {json.dumps(form.after_arguments)}")
         if self._is_required:
             start = "calls"
         elif self._instead:
             start = f'calls | " "? value\nvalue: {json_rule(self._instead.enforced)}'
         else:
-            start = f"TEXT? calls?\nTEXT: /(?s:.+)/ & ~/(?s:.*){START}(?s:.*)/"
+            tag = re.escape(form.start).replace("/", r"\/")
+            start = f"TEXT? calls?\nTEXT: /(?s:.+)/ & ~/(?s:.*){tag}(?s:.*)/"
         more = r'("\n" call)* "\n"?' if self._parallel else ""
         call = f"<[{self._syntax.start}]> ({' | '.join(options)}) <[{self._syntax.end}]>"
         return "\n".join([f"start: {start}", f"calls: call {more}", f"call: {call}", *rules])
+
+
+class _JsonArguments:
+    def __init__(self, schema: dict[str, Any], rule: str) -> None:
+        self._schema = schema
+        self._rule = rule
+
+    @property
+    def rules(self) -> list[str]:
+        from vlmhost.constraints.schema_grammar import json_rule
+
+        return [f"{self._rule}: {json_rule(self._schema)}"]
+
+    def read(self, text: str, at: int) -> tuple[str, int]:
+        start = _after_space(text, at)
+        _, end = json.JSONDecoder().raw_decode(text, start)
+        return text[start:end], _after_space(text, end)
+
+
+def _after_space(text: str, at: int) -> int:
+    return len(text) - len(text[at:].lstrip())
 
 
 def _checked(name: str, arguments: str, schemas: dict[str, Schema]) -> Call:

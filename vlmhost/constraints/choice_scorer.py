@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 from vlmhost.base.errors import InputError
-from vlmhost.constraints.choices import Choices
-from vlmhost.families.smolvlm.choice_wording import Wording
+from vlmhost.constraints.choices import Choices, Wording
 
 Ids = tuple[int, ...]
 Encode = Callable[[str], Ids]

@@ -2,6 +2,7 @@
 
 import csv
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,7 +13,7 @@ MAX_CHOICES = 1000
 MAX_LENGTH = 500
 
 # The version of the method. Version 1 asks once, in the user's order; it remains for the batches
-# that were begun with it.
+# that were started with it.
 SCORING = 2
 
 
@@ -42,3 +43,16 @@ class Choices:
         except csv.Error as error:
             raise InputError(f"Cannot read the choices ({error}). Write them as a,b,c.") from error
         return cls(tuple(name.strip() for row in rows for name in row))
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A question with its choices, as the model gets it."""
+
+    text: str
+    lettered: Sequence[str] = ()  # the choices that A, B and so on stand for, if it has letters
+    start: int = 0  # of the question, in the text
+
+    def moved(self, offsets: Sequence[int]) -> tuple[int, ...]:
+        """Pictures' offsets in the question, as offsets in the text. Those that lead still do."""
+        return tuple(offset and offset + self.start for offset in offsets)

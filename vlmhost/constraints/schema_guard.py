@@ -101,8 +101,9 @@ class _Position(NamedTuple):
         container = self.container
         while container:
             if container.is_distinct and container.start is not None:
-                begun = self.text[container.start :]
-                yield from (each[len(begun) :] for each in container.seen if each.startswith(begun))
+                prefix = self.text[container.start :]
+                same = (each for each in container.seen if each.startswith(prefix))
+                yield from (each.removeprefix(prefix) for each in same)
             container = container.outer
 
 

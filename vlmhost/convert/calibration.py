@@ -19,8 +19,8 @@ import numpy as np
 
 from vlmhost.base.errors import RunnerError, VlmhostError
 from vlmhost.convert.q4 import Floats
+from vlmhost.families import prompt_builder
 from vlmhost.modelfile.info import Metadata, ModelInfo
-from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
 
 # Weights times tokens. Larger models get fewer samples, which bounds time and memory.
@@ -81,7 +81,7 @@ def linear_inputs(
 def samples(metadata: Metadata) -> list[list[int]]:
     """Token ids: conversations in the model's own prompt format, then runs of random tokens."""
     config: dict[str, Any] = {key.removeprefix("decoder."): metadata[key] for key in metadata}
-    builder = PromptBuilder(ModelInfo.from_metadata(metadata, "the model"))
+    builder = prompt_builder(ModelInfo.from_metadata(metadata, "the model"))
     weights = config["layers"] * config["width"] * (4 * config["width"] + 3 * config["mlp_width"])
     room = min(max(_WORK / weights, _MIN_TOKENS), _MAX_TOKENS)
     found = []

@@ -14,8 +14,8 @@ from PIL.Image import Image
 
 from vlmhost.base.errors import InputError
 from vlmhost.base.extras import require_extra
+from vlmhost.families import all_families
 from vlmhost.families.checkpoint import Checkpoint
-from vlmhost.modelfile import think_block
 
 Floats = NDArray[np.float32]
 Conversation = Sequence[tuple[str, str]]  # roles and texts; a picture goes with the first question
@@ -54,8 +54,9 @@ class Reference:
         return set(ends) if isinstance(ends, list) else {ends}
 
     def refuse_special_tokens(self, text: str) -> None:
+        think_tags = [tag for each in all_families() if each.thoughts for tag in each.thoughts.tags]
         for token in self.tokenizer.added_tokens_decoder.values():
-            if (token.special or token.content in think_block.TAGS) and token.content in text:
+            if (token.special or token.content in think_tags) and token.content in text:
                 raise InputError(
                     f"transformers takes {token.content} for a special token and vlmhost for text, "
                     "so they cannot be compared on it. Leave it out."

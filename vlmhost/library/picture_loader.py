@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vlmhost.base import defaults
 from vlmhost.base.progress import Reporter
 from vlmhost.device import Device
+from vlmhost.families import pointing_format
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.excerpt import Excerpt
 from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
@@ -119,7 +119,7 @@ class PictureLoader:
         settings = self._info.preprocessing
         if settings.image_tokens or not settings.area_limits:
             return self._tiler
-        fewest, most = defaults.POINTING_TOKENS
+        fewest, most = pointing_format(self._info).IMAGE_TOKENS
         most = min(most * (2 if split else 1), self._window.room_beside(""))
         area = min(most * settings.token_edge**2, settings.area_limits[1])
         limits = (min(fewest * settings.token_edge**2, area // 2), area)

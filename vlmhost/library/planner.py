@@ -8,24 +8,22 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from vlmhost.base import loops
 from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.calls import TaggedCalls
 from vlmhost.constraints.choice_scorer import ChoiceScorer
-from vlmhost.constraints.choices import Choices
+from vlmhost.constraints.choices import Choices, Wording
 from vlmhost.constraints.parse import Constraint
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema import Schema, vocabulary_of
-from vlmhost.families.smolvlm.choice_wording import Wording, wordings
+from vlmhost.families import prompt_builder
 from vlmhost.library.completion import Choosing, Completion, Generating
 from vlmhost.library.request import Request
 from vlmhost.library.thinking import Thinking, sampled_thoughts
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock
-from vlmhost.models.presets import DOCTAGS, preset_of
-from vlmhost.prompt.builder import PromptBuilder
+from vlmhost.models.presets import preset_of, wordings_of
 from vlmhost.prompt.context import ContextWindow
 from vlmhost.prompt.messages import Message, Prompt
 from vlmhost.protocol import Masker
@@ -53,7 +51,7 @@ class AnswerPlan:
 class Planner:
     def __init__(self, info: ModelInfo, context: int, reporter: Reporter) -> None:
         self.preset = preset_of(info)
-        self.prompts = PromptBuilder(info)
+        self.prompts = prompt_builder(info)
         self.window = ContextWindow(info, self.prompts, context)
         self._info = info
         self._reporter = reporter
@@ -101,7 +99,7 @@ class Planner:
             tokens=len(prompt.ids) + room,
             stream=stream,
             spell_logprobs=None if generation.logprobs is None else self._spelling_in_full(),
-            is_runaway=loops.is_doctags_runaway if self.preset is DOCTAGS else loops.is_runaway,
+            is_runaway=self.preset.is_runaway,
             dropped_turns=dropped_turns,
             planning_ms=planning_ms,
         )
@@ -119,7 +117,9 @@ class Planner:
 
     def wordings(self, question: str, constraint: Constraint) -> list[Wording]:
         """How choices change a question. Empty without any."""
-        return wordings(question, constraint, self._info) if isinstance(constraint, Choices) else []
+        if not isinstance(constraint, Choices):
+            return []
+        return wordings_of(question, constraint, self._info)
 
     def think_block(self, generation: Generation) -> ThinkBlock | None:
         """None unless the model is to think. Refuses --think for a model that cannot."""
@@ -195,7 +195,8 @@ class Planner:
             max_tokens = generation.max_tokens - (length if request.counts_thoughts else 0)
             return answering([thought], dataclasses.replace(generation, max_tokens=max_tokens))
 
-        thoughts, spell = sampled_thoughts(generation, limit), self._spelling(generation, None)
+        thoughts = sampled_thoughts(generation, block.format, limit)
+        spell = self._spelling(generation, None)
         return Thinking(prompt, thoughts, block, self._info, spell, answer_after, self._reporter)
 
     def _spelling(self, generation: Generation, constraint: Constraint) -> Spelling:

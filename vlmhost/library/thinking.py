@@ -12,27 +12,25 @@ from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tile
 from vlmhost.library.completion import Completion, Generating, IsCancelled, Reply, Thought
 from vlmhost.modelfile.info import ModelInfo
-from vlmhost.modelfile.think_block import ThinkBlock
+from vlmhost.modelfile.think_block import ThinkBlock, ThinkFormat
 from vlmhost.prompt.messages import Prompt
 from vlmhost.protocol import End, Masker, Token
 from vlmhost.runner.lane import Lane
 from vlmhost.stream import Spelling
 
-# Greedy thoughts end in a loop. These are the values of Qwen's model cards.
-_TEMPERATURE, _TOP_P, _TOP_K = 0.6, 0.95, 20
 _SEED = 0  # so that a question gets the same answer every time
 
 
-def sampled_thoughts(answer: Generation, max_tokens: int) -> Generation:
+def sampled_thoughts(answer: Generation, form: ThinkFormat, max_tokens: int) -> Generation:
     """How thoughts are sampled: as the answer is, if the user has set a temperature."""
     thoughts = replace(answer, max_tokens=max_tokens, logprobs=None)
     if answer.temp is not None:
         return thoughts
     return replace(
         thoughts,
-        temp=_TEMPERATURE,
-        top_p=_TOP_P if answer.top_p == 1 else answer.top_p,
-        top_k=answer.top_k or _TOP_K,
+        temp=form.temperature,
+        top_p=form.top_p if answer.top_p == 1 else answer.top_p,
+        top_k=answer.top_k or form.top_k,
         seed=_SEED if answer.seed is None else answer.seed,
     )
 
@@ -90,11 +88,11 @@ class Thinking:
         allowed = (1 << vocabulary) - 1
         if self.model.vision:  # in the answer's prompt it would stand for a picture
             allowed ^= 1 << self.model.vision.image_token
-        going_on, ending = (
+        thinking, ending = (
             bits.to_bytes((vocabulary + 7) // 8, "little")
             for bits in (allowed, 1 << self.model.end_tokens[0])
         )
-        return lambda last: ending if last == self.block.end else going_on
+        return lambda last: ending if last == self.block.end else thinking
 
 
 def _added_up(thoughts: End, answer: End) -> End:

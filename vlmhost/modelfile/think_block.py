@@ -2,12 +2,31 @@
 
 from dataclasses import dataclass
 
-TAGS = START, END = "<think>", "</think>"
-OPENING = f"{START}\n"
+
+@dataclass(frozen=True)
+class ThinkFormat:
+    """As a family declares it."""
+
+    start: str  # the tags around the thoughts, each a token
+    end: str
+    temperature: float  # thoughts are sampled, since greedy ones end in a loop
+    top_p: float
+    top_k: int
+
+    @property
+    def tags(self) -> tuple[str, str]:
+        return self.start, self.end
+
+    @property
+    def opening(self) -> str:
+        return f"{self.start}\n"
 
 
 @dataclass(frozen=True)
 class ThinkBlock:
+    """A format in one model's vocabulary."""
+
+    format: ThinkFormat
     end: int  # the id with which the model ends its thoughts
     line_break: tuple[int, ...]
     blank_line: tuple[int, ...]

@@ -1,9 +1,8 @@
 """The functions that a model is offered, and how it writes a call to one."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-START, END = "<tool_call>", "</tool_call>"
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
@@ -19,10 +18,44 @@ class Call:
     arguments: dict[str, Any]
 
 
+class Arguments(Protocol):
+    """How one function's arguments are written. It is made from their schema and a rule's name."""
+
+    @property
+    def rules(self) -> Sequence[str]:
+        """In llguidance's Lark. They define that rule, and others whose names begin with it."""
+
+    def read(self, text: str, at: int) -> tuple[str, int]:
+        """The arguments that begin at `at`, as JSON, and where they end. ValueError if cut."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallFormat:
+    """As a family declares it. The first five fields frame a call's name and its arguments."""
+
+    start: str  # a token, and so is `end`
+    before_name: str
+    after_name: str
+    after_arguments: str
+    end: str
+    result_tags: tuple[str, ...]  # the tokens around what a tool returns
+    arguments: Callable[[dict[str, Any], str], Arguments] | None = None  # None for JSON
+    sample_arguments: str = '{"a": 1}'  # how it writes that object
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.start, self.end, *self.result_tags
+
+    def sample(self, name: str) -> str:
+        """A call with the sample arguments."""
+        body = f"{self.before_name}{name}{self.after_name}{self.sample_arguments}"
+        return f"{self.start}{body}{self.after_arguments}{self.end}"
+
+
 @dataclass(frozen=True)
 class CallSyntax:
-    """Of a model whose chat template has tools."""
+    """A format in one model's vocabulary."""
 
+    format: CallFormat
     start: int  # the ids of the tags around a call
     end: int
-    is_xml: bool  # <function=NAME> and <parameter=KEY> stand between them, and otherwise JSON

@@ -10,7 +10,6 @@ from vlmhost.base.progress import Reporter
 from vlmhost.models import hub, sources, store
 from vlmhost.models.catalogue import ALIASES
 from vlmhost.models.sizes import alias_footprint, expected_file_size, footprint
-from vlmhost.models.synthetic_configs import CONFIGS
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def listing(weights: str) -> Iterator[dict[str, Any]]:
             "name": name,
             "hub_id": alias.hub_id,
             "revision": alias.revision,
-            "vision": "text_config" in CONFIGS[name],
+            "vision": alias.has_vision,
             "good_for": list(alias.good_for),
             "real_weights_run": alias.real_weights_run,
             "parameters": alias.parameters,

@@ -1,6 +1,5 @@
 """How much storage and memory a model takes, also before it has been downloaded."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,12 +10,10 @@ from vlmhost.modelfile.features import delta_layers
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models.catalogue import ALIASES
 from vlmhost.models.sources import SYNTHETIC
-from vlmhost.models.synthetic_configs import CONFIGS, Config
 
 _WORKING_MEMORY = 100 << 20  # activations, cached image embeddings and the program itself
 _SEQUENCE_MEMORY = 16 << 20  # its logits, its sampler, and the unfilled ends of its cache's pages
 _BYTES_PER_WEIGHT = {"f16": 2.02, "q8": 1.06}  # with the scales and the tokenizer
-_DELTA = "linear_attention"  # among a config's layer_types
 _SNAPSHOTS = 6  # of the recurrent state; kMaxSnapshots in the runner
 _CONV_HISTORY = 3  # tokens
 _FLOAT = 4  # bytes
@@ -72,9 +69,9 @@ def footprint(
 
 def alias_footprint(alias: str, weights: str) -> Footprint:
     """At the default context and precision."""
-    context = min(defaults.CONTEXT, _decoder(alias)["max_position_embeddings"])
-    size = file_size(alias, weights)
-    return _footprint(_shape_of(alias), size, context, "low", defaults.IMAGE_TOKENS)
+    shape = ALIASES[alias].metadata
+    context = min(defaults.CONTEXT, shape["decoder.max_context"])
+    return _footprint(shape, file_size(alias, weights), context, "low", defaults.IMAGE_TOKENS)
 
 
 def _footprint(
@@ -86,8 +83,7 @@ def _footprint(
     need = Footprint(weights, kv_values * (4 if precision == "high" else 2), context)
     need = replace(need, image_row=shape["decoder.width"] * _FLOAT)
     if recurrent:
-        keys = shape["decoder.delta_key_heads"] * shape["decoder.delta_key_size"]
-        values = shape["decoder.delta_value_heads"] * shape["decoder.delta_value_size"]
+        keys, values = _delta_widths(shape)
         layer = shape["decoder.delta_key_size"] * values + _CONV_HISTORY * (2 * keys + values)
         need = replace(need, recurrent_state=(1 + _SNAPSHOTS) * recurrent * layer * _FLOAT)
     if "vision.position_grid" in shape:
@@ -111,37 +107,48 @@ def expected_file_size(info: ModelInfo) -> int | None:
 
 def file_size(alias: str, weights: str) -> int:
     """About how large the model file is. q4 saves half a byte a weight on most of the decoder."""
-    text = _decoder(alias)
-    width = text["hidden_size"]
-    head = width * text["vocab_size"]
-    has_draft = weights != "f16" and text["model_type"] != "phi"  # whose output matrix has a bias
-    draft = head * 9 // 16 if has_draft else 0
+    known = ALIASES[alias]
+    shape = known.metadata
+    head: int = shape["decoder.width"] * shape["decoder.vocabulary"]
+    draft = 0 if weights == "f16" or known.has_output_bias else head * 9 // 16
     if weights != "q4":
-        return int(ALIASES[alias].parameters * _BYTES_PER_WEIGHT[weights]) + draft
-    queries = text["num_attention_heads"] * _head_size(text)
+        return int(known.parameters * _BYTES_PER_WEIGHT[weights]) + draft
+    output = 0 if known.config.get("tie_word_embeddings") else head * 11 // 24 + draft
+    return file_size(alias, "q8") - int(_q4_rows(shape) * shape["decoder.width"] // 2 + output)
+
+
+def _q4_rows(shape: Mapping[str, Any]) -> int:
+    """How many weights of the decoder's layers get 4 bits, in rows of the decoder's width."""
+    layers, recurrent = shape["decoder.layers"], delta_layers(shape)
+    queries = shape["decoder.heads"] * shape["decoder.head_size"]
     # With grouped-query attention, the QKV projection keeps 8 bits.
-    attention = queries * (4 if text["num_key_value_heads"] == text["num_attention_heads"] else 1)
-    rows = text["num_hidden_layers"] * attention
-    if kinds := text.get("layer_types"):  # with output gates, and gated delta layers
-        keys = text["linear_num_key_heads"] * text["linear_key_head_dim"]
-        values = text["linear_num_value_heads"] * text["linear_value_head_dim"]
-        rows = sum(2 * keys + 3 * values if kind == _DELTA else 2 * attention for kind in kinds)
-    mlp = text["intermediate_size"] * (2 if text["model_type"] == "phi" else 3)
-    rows += text["num_hidden_layers"] * mlp
-    output = 0 if CONFIGS[alias].get("tie_word_embeddings") else head * 11 // 24 + draft
-    return file_size(alias, "q8") - int(rows * width // 2 + output)
+    attention = queries * (4 if shape["decoder.kv_heads"] == shape["decoder.heads"] else 1)
+    attention += queries * shape.get("decoder.attention_gate", 0)
+    mlp = shape["decoder.mlp_width"] * (3 if shape["decoder.activation"] == "swiglu" else 2)
+    rows: int = (layers - recurrent) * attention + layers * mlp
+    if recurrent:
+        keys, values = _delta_widths(shape)
+        rows += recurrent * (2 * keys + 3 * values)
+    return rows
+
+
+def _delta_widths(shape: Mapping[str, Any]) -> tuple[int, int]:
+    """Of a gated delta layer's keys and of its values."""
+    return (
+        shape["decoder.delta_key_heads"] * shape["decoder.delta_key_size"],
+        shape["decoder.delta_value_heads"] * shape["decoder.delta_value_size"],
+    )
 
 
 def smaller_model(
     room: int, too_large: int, size_of: Callable[[str, str], int] = file_size
 ) -> str | None:
-    """The options that choose the largest SmolVLM whose `size_of` is within `room` bytes."""
+    """The options that choose the largest fallback whose `size_of` is within `room` bytes."""
     fitting = [
         (size, name, weights)
         for name, alias in ALIASES.items()
         for weights in defaults.WEIGHT_TYPES
-        if alias.family == "smolvlm"
-        and "captions" in alias.good_for  # not granite-docling, which answers no questions
+        if alias.is_fallback
         and (size := size_of(name, weights)) <= room
         and size < 0.9 * too_large  # an estimate must not suggest the very model that failed
     ]
@@ -149,36 +156,3 @@ def smaller_model(
         return None
     size, name, weights = max(fitting)
     return f"--model {name} --weights {weights} ({format_size(size)})"
-
-
-def _shape_of(alias: str) -> dict[str, Any]:
-    """What its model file will say, as far as memory depends on it. This needs no transformers."""
-    text, tower = _decoder(alias), CONFIGS[alias].get("vision_config", {})
-    shape = {
-        "decoder.layers": text["num_hidden_layers"],
-        "decoder.width": text["hidden_size"],
-        "decoder.kv_heads": text["num_key_value_heads"],
-        "decoder.head_size": _head_size(text),
-    }
-    if kinds := text.get("layer_types"):
-        shape |= {f"decoder.{i}.kind": "gated_delta" for i, k in enumerate(kinds) if k == _DELTA}
-        for part in ("key", "value"):
-            shape[f"decoder.delta_{part}_heads"] = text[f"linear_num_{part}_heads"]
-            shape[f"decoder.delta_{part}_size"] = text[f"linear_{part}_head_dim"]
-    if "spatial_merge_size" in tower:
-        shape |= {
-            "vision.position_grid": math.isqrt(tower["num_position_embeddings"]),
-            "vision.shuffle": tower["spatial_merge_size"],
-            "vision.width": tower["hidden_size"],
-            "vision.mlp_width": tower["intermediate_size"],
-            "vision.deepstack_layers": tower.get("deepstack_visual_indexes", ()),
-        }
-    return shape
-
-
-def _decoder(alias: str) -> Config:
-    return dict(CONFIGS[alias].get("text_config", CONFIGS[alias]))
-
-
-def _head_size(text: Config) -> int:
-    return int(text.get("head_dim") or text["hidden_size"] // text["num_attention_heads"])

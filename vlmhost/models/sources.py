@@ -9,7 +9,7 @@ from vlmhost.base import cache
 from vlmhost.base.progress import Reporter
 from vlmhost.families import family_of
 from vlmhost.families.checkpoint import ADAPTER_CONFIG, INDEX, WEIGHTS, Checkpoint
-from vlmhost.models.synthetic_configs import CONFIGS
+from vlmhost.models.catalogue import ALIASES
 
 if TYPE_CHECKING:
     from vlmhost.models.hub import Repository
@@ -123,7 +123,7 @@ class Hub(Source):
 class Synthetic(Source):
     def __init__(self, alias: str) -> None:
         self.name = SYNTHETIC + alias
-        self._config = CONFIGS[alias]
+        self._config = ALIASES[alias].config
 
     def identity(self) -> object:
         return self.name, self._config

@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 from safetensors.numpy import save_file
 
 from vlmhost.base import cache
-from vlmhost.families import family_of
+from vlmhost.families import by_model_type
+from vlmhost.families.alias import Config
 from vlmhost.families.checkpoint import INDEX, Checkpoint
 from vlmhost.families.recipe import sources_of
-from vlmhost.families.synthetic_files import describe
-from vlmhost.models.synthetic_configs import Config
 
 # Looking random bytes up in a table is several times as fast as drawing from the distribution.
 _NORMAL = np.array([NormalDist().inv_cdf((level + 0.5) / 256) for level in range(256)])
@@ -34,9 +33,10 @@ class RandomCheckpoint(Checkpoint):
         cache.directory().mkdir(parents=True, exist_ok=True)
         self._temporary = tempfile.TemporaryDirectory(prefix="synthetic-", dir=cache.directory())
         super().__init__(Path(self._temporary.name), name)
-        describe(config, self.folder)
+        family = by_model_type()[config["model_type"]]
+        family.synthetic_files(config).write(config, self.folder)
         self.tensor_files = {}
-        self._shapes = sources_of(family_of(self).recipe.steps(self))
+        self._shapes = sources_of(family.recipe.steps(self))
         self.tensor_files = _shards(self._shapes)
 
     def shape(self, name: str) -> tuple[int, ...] | None:

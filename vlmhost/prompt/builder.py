@@ -11,10 +11,9 @@ from tokenizers import AddedToken, Tokenizer
 
 from vlmhost.base.errors import InputError, ModelError, VlmhostError
 from vlmhost.inputs.tiles import Tiling, doubts_of
-from vlmhost.modelfile import think_block, tool_calls
 from vlmhost.modelfile.info import ModelInfo
-from vlmhost.modelfile.think_block import ThinkBlock
-from vlmhost.modelfile.tool_calls import Call, CallSyntax, Function
+from vlmhost.modelfile.think_block import ThinkBlock, ThinkFormat
+from vlmhost.modelfile.tool_calls import Call, CallFormat, CallSyntax, Function
 from vlmhost.prompt import tools
 from vlmhost.prompt.arrangements import arrangements, with_markers
 from vlmhost.prompt.messages import Message, Prompt
@@ -29,11 +28,16 @@ _SPACE_FIRST = re.compile(r'("prepend_scheme":\s*)"first"')
 class PromptBuilder:
     """Only what the template wrote becomes a special token: users' text is never syntax."""
 
-    def __init__(self, model: ModelInfo) -> None:
+    def __init__(
+        self, model: ModelInfo, thoughts: Sequence[ThinkFormat], calls: Sequence[CallFormat]
+    ) -> None:
+        """The model's vocabulary and chat template tell which of these formats it uses, if any."""
         self._model = model
-        self.tokenizer = _load(model.text.tokenizer, model)
+        self._think_formats = thoughts
+        self._call_formats = calls
+        self.tokenizer = _load(model.text.tokenizer, model, thoughts)
         later, changes = _SPACE_FIRST.subn(r'\1"never"', model.text.tokenizer)
-        self._later_tokenizer = _load(later, model) if changes else self.tokenizer
+        self._later_tokenizer = _load(later, model, thoughts) if changes else self.tokenizer
         # Cached, because each follow-up tokenizes the whole conversation again.
         self._encode_text = lru_cache(maxsize=1024)(self._tokenize)
 
@@ -54,21 +58,24 @@ class PromptBuilder:
     @cached_property
     def think_block(self) -> ThinkBlock | None:
         """None if the model cannot think."""
-        if not self._special_ids.keys() >= set(think_block.TAGS):
+        known = self._special_ids.keys()
+        form = next((each for each in self._think_formats if known >= set(each.tags)), None)
+        if form is None:
             return None
         off, on = (self._render([Message.of("user", "?")], {}, think) for think in (False, True))
-        is_forced = off.endswith(think_block.OPENING)
+        is_forced = off.endswith(form.opening)
         if on == off and not is_forced:
             return None
         breaks = (self._tokenize(text, is_first=False) for text in ("\n", "\n\n"))
-        return ThinkBlock(self._special_ids[think_block.END], next(breaks), next(breaks), is_forced)
+        return ThinkBlock(form, self._special_ids[form.end], next(breaks), next(breaks), is_forced)
 
     @cached_property
     def call_syntax(self) -> CallSyntax | None:
         """None unless the template lists tools, and writes a call in a way that we can read."""
         added = self.tokenizer.get_added_tokens_decoder()
         ids = {token.content: id for id, token in added.items() if not token.special}
-        if not ids.keys() >= {tool_calls.START, tool_calls.END}:
+        formats = [each for each in self._call_formats if ids.keys() >= {each.start, each.end}]
+        if not formats:
             return None
         sample = [
             Message.of("user", "?"),
@@ -79,14 +86,9 @@ class PromptBuilder:
             rendered = self._render(sample, {})
         except (InputError, ModelError):
             return None
-        as_json = '{"name": "called", "arguments": {"a": 1}}'
-        as_xml = "<function=called>\n<parameter=a>\n1\n</parameter>\n</function>"
-        for call in (as_json, as_xml):
-            if (
-                f"{tool_calls.START}\n{call}\n{tool_calls.END}" in rendered
-                and "offered" in rendered
-            ):
-                return CallSyntax(ids[tool_calls.START], ids[tool_calls.END], call == as_xml)
+        for form in formats:
+            if form.sample("called") in rendered and "offered" in rendered:
+                return CallSyntax(form, ids[form.start], ids[form.end])
         return None
 
     def build(self, messages: Sequence[Message], think: bool = False) -> Prompt:
@@ -103,19 +105,21 @@ class PromptBuilder:
         """
         messages = [message.with_frames() for message in messages]
         has_tools = any(each.calls or each.functions or each.role == "tool" for each in messages)
-        if has_tools and not self.call_syntax:
-            messages, has_tools = tools.in_words(messages), False
-        escapes = self._escapes(messages, has_tools)
+        tags = self.call_syntax.format.tags if has_tools and self.call_syntax else ()
+        if has_tools and not tags:
+            messages = tools.in_words(messages)
+        escapes = self._escapes(messages, tags)
         unescapes = {stand_in: original for original, stand_in in escapes.items()}
         rendered = self._render_whole(messages, escapes, think)
-        if think and not rendered.endswith(think_block.OPENING):
-            rendered += think_block.OPENING  # Qwen3's template leaves that to the model
+        block = self.think_block if think else None
+        if block and not rendered.endswith(block.format.opening):
+            rendered += block.format.opening  # some templates leave that to the model
         ids = []
         for index, part in enumerate(self._special_pattern.split(rendered)):
             if index % 2:
                 ids.append(self._special_ids[part if part in self._special_ids else part.strip()])
             elif part:
-                for at, run in enumerate(_around_tags(part, escapes) if has_tools else [part]):
+                for at, run in enumerate(_around_tags(part, tags, escapes) if tags else [part]):
                     ids += self._encode_text(run.translate(unescapes), is_first=index == at == 0)
         return ids
 
@@ -139,13 +143,13 @@ class PromptBuilder:
         tokenizer = self.tokenizer if is_first else self._later_tokenizer
         return tuple(tokenizer.encode(text, add_special_tokens=False).ids)
 
-    def _escapes(self, messages: Sequence[Message], has_tools: bool) -> dict[int, int]:
+    def _escapes(self, messages: Sequence[Message], tool_tags: Sequence[str]) -> dict[int, int]:
         used = set(self._model.text.chat_template).union(*(message.text for message in messages))
-        if has_tools:
+        if tool_tags:
             data = [tools.template_tools(messages), *map(tools.template_calls, messages)]
             used.update(json.dumps(data, ensure_ascii=False))
         unused = (code for code in itertools.count(_PRIVATE_USE) if chr(code) not in used)
-        starts = sorted({ord(token[0]) for token in [*self._special_ids, *"<" * has_tools]})
+        starts = sorted({ord(token[0]) for token in [*self._special_ids, *tool_tags]})
         return dict(zip(starts, unused, strict=False))
 
     def _render_whole(
@@ -232,12 +236,13 @@ def _escaped(data: Any, escapes: dict[int, int]) -> Any:
     return data.translate(escapes) if isinstance(data, str) else data
 
 
-def _around_tags(escaped: str, escapes: dict[int, int]) -> list[str]:
+def _around_tags(escaped: str, tags: Sequence[str], escapes: dict[int, int]) -> list[str]:
     """Cuts through each tool tag that the template did not write, so that it stays text.
 
     These tokens are not special ones: without tools, users' own prompts may well use them.
     """
-    return re.split(rf"(?<={chr(escapes[ord('<')])})(?=/?tool_(?:call|response)>)", escaped)
+    written = (tag.translate(escapes) for tag in tags)
+    return re.split("|".join(f"(?<={tag[0]})(?={re.escape(tag[1:])})" for tag in written), escaped)
 
 
 def _chat_template(model: ModelInfo) -> Template:
@@ -246,7 +251,7 @@ def _chat_template(model: ModelInfo) -> Template:
     return Template(model.text.chat_template, f"The chat template of {model.name}", ModelError)
 
 
-def _load(source: str, model: ModelInfo) -> Tokenizer:
+def _load(source: str, model: ModelInfo, thoughts: Sequence[ThinkFormat]) -> Tokenizer:
     """A tokenizer that makes no special token of any text."""
     try:
         tokenizer = Tokenizer.from_str(source)
@@ -256,14 +261,13 @@ def _load(source: str, model: ModelInfo) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.encode_special_tokens = True
 
-    # Some fine-tunes add the tokens that frame a turn without marking them as special, and Qwen
-    # does that with those that frame its thoughts.
+    # Some checkpoints add the tokens that frame a turn, or thoughts, without marking them special.
     known = {*model.end_tokens, *([model.vision.image_token] if model.vision else [])}
+    template = model.text.chat_template
+    think_tags = {tag for form in thoughts if form.start in template for tag in form.tags}
     for id, token in tokenizer.get_added_tokens_decoder().items():
-        frames = token.content.startswith("<|") and token.content in model.text.chat_template
-        frames |= (
-            token.content in think_block.TAGS and think_block.START in model.text.chat_template
-        )
+        frames = token.content.startswith("<|") and token.content in template
+        frames |= token.content in think_tags
         if not token.special and (id in known or frames):
             tokenizer.add_special_tokens([token])
     return tokenizer

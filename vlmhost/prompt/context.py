@@ -74,13 +74,13 @@ class ContextWindow:
         self,
         messages: Sequence[Message],
         max_tokens: int,
-        begun: Sequence[int] = (),
+        prefill_ids: Sequence[int] = (),
         think: bool = False,
     ) -> tuple[Prompt, int]:
         """The prompt, and how many of the oldest turns it leaves out to make room for an answer.
 
         A turn is a question and its answer. System messages and the last question always stay,
-        and so do the ids that the answer has `begun` with.
+        and so do `prefill_ids`, with which the answer begins.
         """
         questions = [at for at, message in enumerate(messages) if message.role == "user"]
         starts = [0, *questions[1:]]
@@ -91,7 +91,7 @@ class ContextWindow:
             start = starts[turns - kept]
             system = [message for message in messages[:start] if message.role in SYSTEM_ROLES]
             prompt = self._builder.build([*system, *messages[start:]], think)
-            return dataclasses.replace(prompt, ids=[*prompt.ids, *begun])
+            return dataclasses.replace(prompt, ids=[*prompt.ids, *prefill_ids])
 
         def length(kept: int) -> int:
             return len(keeping(kept).ids)

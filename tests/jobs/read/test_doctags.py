@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 from tests.support.documents import order_list
-from vlmhost.base.loops import doctags_loop_start
+from vlmhost.families.smolvlm.doctags import doctags_loop_start
 from vlmhost.jobs.read import doctags
 from vlmhost.jobs.read.document import Document, Page
 from vlmhost.jobs.read.joining import join

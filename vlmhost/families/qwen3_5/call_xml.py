@@ -12,7 +12,6 @@ from itertools import islice
 from typing import Any
 
 from vlmhost.base.errors import InputError, SchemaError
-from vlmhost.constraints.schema import Schema
 from vlmhost.constraints.schema_grammar import is_satisfiable, json_rule
 from vlmhost.constraints.schema_normal import Node, target
 from vlmhost.constraints.schema_validator import validated
@@ -26,9 +25,8 @@ _PYTHON = {"True": True, "False": False, "None": None}  # as the template writes
 
 
 class XmlArguments:
-    def __init__(self, schema: Schema, rule: str) -> None:
-        """`rules` define `rule`, and others whose names begin with it."""
-        self._root = schema.enforced
+    def __init__(self, schema: Node, rule: str) -> None:
+        self._root = schema
         self._rule = rule
         self._values: dict[str, _Value] = {}  # by their schema's JSON
         self._by_key: dict[str | None, list[_Value]] = {}  # None stands for the unnamed keys
@@ -36,15 +34,14 @@ class XmlArguments:
         objects = [self._object(each) for each in _branches(self._root, self._root)]
         self.rules.append(f"{rule}: {' | '.join(each for each in objects if each)}")
 
-    def read(self, text: str, at: int) -> tuple[dict[str, Any], int]:
-        """The arguments that begin at `at`, and where they end."""
+    def read(self, text: str, at: int) -> tuple[str, int]:
         arguments = {}
         while found := _PARAMETER.match(text, at):
             key, written = found.groups()
             readers = self._by_key.get(key) or self._by_key[None]
             arguments[key] = next((v for each in readers for v in each.readings(written)), written)
             at = found.end()
-        return arguments, at
+        return json.dumps(arguments), at
 
     def _object(self, node: Node) -> str | None:
         """Its properties in the schema's order, as llguidance has them in JSON."""

@@ -9,20 +9,19 @@ import numpy as np
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.llama import convert as llama
 from vlmhost.families.qwen3 import convert as qwen3
-from vlmhost.families.qwen3_5 import END_OF_TURN
+from vlmhost.families.qwen3_5 import ATTENTION, DELTA, END_OF_TURN
 from vlmhost.families.qwen3_vl import tower
 from vlmhost.families.qwen3_vl.convert import DECODER_ROOT, mrope_axes
 from vlmhost.families.recipe import Copy, Linear, Quantisation, Step
 from vlmhost.modelfile.info import Metadata
 
-_DELTA, _ATTENTION = "linear_attention", "full_attention"
 _CONV_TAPS = 4
 
 
 def metadata(checkpoint: Checkpoint) -> Metadata:
     config = checkpoint.config.text_config
     for kind in config.layer_types:
-        checkpoint.require("layer type", kind, _DELTA, _ATTENTION)
+        checkpoint.require("layer type", kind, DELTA, ATTENTION)
     checkpoint.require("linear_conv_kernel_dim", config.linear_conv_kernel_dim, _CONV_TAPS)
     checkpoint.require("attention_bias", config.attention_bias, False)
     checkpoint.require("attn_output_gate", getattr(config, "attn_output_gate", True), True)
@@ -33,7 +32,7 @@ def metadata(checkpoint: Checkpoint) -> Metadata:
     end_of_turn = checkpoint.tokenizer.get_added_vocab().get(END_OF_TURN)
     if end_of_turn is None:
         raise checkpoint.refusal(f"its tokenizer has no {END_OF_TURN}. Use Qwen3.5's own")
-    delta_layers = (i for i, kind in enumerate(config.layer_types) if kind == _DELTA)
+    delta_layers = (i for i, kind in enumerate(config.layer_types) if kind == DELTA)
     return {
         **tower.metadata(checkpoint),
         **decoder,
@@ -64,7 +63,7 @@ def steps(checkpoint: Checkpoint) -> Iterator[Step]:
 
 
 def _mixer_steps(config: Any, name: str, layer: str) -> Iterator[Step]:
-    is_delta = config.layer_types[int(name.rpartition(".")[2])] == _DELTA
+    is_delta = config.layer_types[int(name.rpartition(".")[2])] == DELTA
     return (_delta_steps if is_delta else _attention_steps)(config, name, layer)
 
 

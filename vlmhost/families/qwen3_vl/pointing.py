@@ -6,11 +6,10 @@ thousandths of the picture's width and height.
 
 import re
 
-NAME = "qwen_box_1000"  # the value of `vision.pointing` in a model file
-SCALE = 1000
+from vlmhost.inputs.long_pictures import Box
 
-Box = tuple[int, int, int, int]
-"""Left, top, right and bottom."""
+SCALE = 1000
+IMAGE_TOKENS = (1024, 2048)  # as Qwen's authors advise for boxes
 
 _SPACE = r"[ \t\n]{0,16}"
 _NUMBER = rf"{_SPACE}(0|[1-9][0-9]{{0,2}}|1000)"

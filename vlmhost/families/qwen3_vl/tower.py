@@ -8,7 +8,7 @@ import numpy as np
 
 from vlmhost.families import siglip
 from vlmhost.families.checkpoint import Checkpoint
-from vlmhost.families.qwen3_vl import TILING
+from vlmhost.families.qwen3_vl import POINTING, TILING
 from vlmhost.families.recipe import (
     Constant,
     Copy,
@@ -83,7 +83,7 @@ def metadata(checkpoint: Checkpoint) -> Metadata:
         "vision.image_token": checkpoint.config.image_token_id,
         "vision.image_run": "{{ image }}",  # the chat template writes the markers around it
         "vision.preprocessing": preprocessing.to_json(),
-        "vision.pointing": "qwen_box_1000",
+        "vision.pointing": POINTING,
     }
 
 

@@ -1,31 +1,19 @@
-"""How choices are put to a model.
+"""How choices are put to a SmolVLM, and to any model whose preset has no wordings of its own.
 
-Small models swing with the wording, and favour the choice that is named first. So the user's order
-is never used, and where it helps the question is asked in two orders. These wordings were tuned on
-SmolVLM2; `python -m bench.choices` measures a change.
+Small models are sensitive to the wording, and favour the choice that is named first. So the user's
+order is never used, and where it helps the question is asked in two orders. These wordings were
+tuned on SmolVLM2; `python -m bench.choices` measures a change.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from string import ascii_uppercase
 
-from vlmhost.constraints.choices import Choices
+from vlmhost.constraints.choices import Choices, Wording
 from vlmhost.modelfile.info import ModelInfo
 
 # A decoder narrower than this follows instructions poorly. The 256M, at 576, picks letters at
 # random, and in any other wording than "Yes or no?" says no to nearly every photo.
 _MIN_WIDTH = 768
-
-
-@dataclass(frozen=True)
-class Wording:
-    text: str
-    lettered: Sequence[str] = ()  # the choices that A, B and so on stand for, if it has letters
-    start: int = 0  # of the question, in the text
-
-    def moved(self, offsets: Sequence[int]) -> tuple[int, ...]:
-        """Pictures' offsets in the question, as offsets in the text. Those that lead still do."""
-        return tuple(offset and offset + self.start for offset in offsets)
 
 
 def wordings(question: str, choices: Choices, model: ModelInfo) -> list[Wording]:

@@ -20,12 +20,12 @@ from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.device import Device
+from vlmhost.families import prompt_builder
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.tiles import Tile
 from vlmhost.jobs.bench.results import Result, spread
 from vlmhost.library.launcher import Launcher
 from vlmhost.preprocess import make_tiles
-from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
 from vlmhost.protocol import Encoded, End
 from vlmhost.runner.client import Runner
@@ -59,7 +59,7 @@ class Benchmark:
         self._work = work
         self._reporter = reporter
         self.launcher = Launcher(settings, reporter, device)
-        self._builder = PromptBuilder(self.launcher.info)
+        self._builder = prompt_builder(self.launcher.info)
         self._picture = work.picture or (_photo() if self.launcher.info.has_vision else None)
         self._check_fits(work.prompt_tokens + work.answer_tokens + 1)
 

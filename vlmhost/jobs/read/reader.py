@@ -13,6 +13,7 @@ from vlmhost.base.cancel import CancelToken
 from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.base.settings import Generation
+from vlmhost.families.smolvlm.doctags import DOCTAGS
 from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pages import PagedFile
 from vlmhost.inputs.pictures import Picture, PictureSource, as_picture
@@ -27,7 +28,6 @@ from vlmhost.jobs.read.transcribe import Reading, transcribe
 from vlmhost.library.doubts import CUT, EMPTY, LOOP
 from vlmhost.library.model import Model
 from vlmhost.library.submission import Complete, Submission, Task
-from vlmhost.models.presets import DOCTAGS
 
 DAMAGED = "damaged"
 

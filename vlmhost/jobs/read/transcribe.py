@@ -4,8 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 
 from vlmhost.base.cancel import CancelledError
-from vlmhost.base.loops import doctags_loop_start, is_doctags_runaway
 from vlmhost.base.settings import Generation
+from vlmhost.families.smolvlm.doctags import doctags_loop_start, is_doctags_runaway
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.read import doctags
 from vlmhost.library.doubts import CUT, EMPTY, LOOP

@@ -11,7 +11,6 @@ from vlmhost.constraints.schema import Schema
 from vlmhost.jobs.serve.errors import ApiError
 from vlmhost.library.answer import Answer
 from vlmhost.library.logprobs import TokenLogprob
-from vlmhost.modelfile.tool_calls import START
 
 
 @dataclass(frozen=True)
@@ -75,10 +74,12 @@ class Reader:
         text = self._held + piece.text
         end = 0 if self._in_calls else len(text)
         # In a schema's answer, the tag can only be a part of a string.
-        if self._calls and not self._in_calls and not (self._schema and self._sent):
-            tag = next(at for at in range(end + 1) if START.startswith(text[at : at + len(START)]))
+        calls = self._calls
+        if isinstance(calls, TaggedCalls) and not (self._in_calls or (self._schema and self._sent)):
+            start = calls.start_tag
+            tag = next(at for at in range(end + 1) if start.startswith(text[at : at + len(start)]))
             end = len(text[:tag].rstrip())
-            self._in_calls = text.startswith(START, tag) and not (self._schema and end)
+            self._in_calls = text.startswith(start, tag) and not (self._schema and end)
         self._sent, self._held = self._sent + text[:end], text[end:]
         self._sent_logprobs += len(piece.logprobs)
         return Piece(text[:end], piece.logprobs)

@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import Image
 
-from vlmhost.families.qwen3_vl.pointing import Box
+from vlmhost.inputs.long_pictures import Box
 from vlmhost.library.answer import Answer
 
 
