@@ -1,4 +1,4 @@
-#include "server/head_start.h"
+#include "engine/head_start.h"
 
 #include <algorithm>
 #include <vector>
