@@ -1,4 +1,4 @@
-// One layer's KV cache, and the division of attention into tasks for the thread pool.
+// One layer's KV cache, and attention over it.
 #pragma once
 
 #include <memory>

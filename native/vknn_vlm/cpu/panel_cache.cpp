@@ -1,49 +1,15 @@
-#include "cpu/kv_cache.h"
+#include "cpu/panel_cache.h"
 
 #include <algorithm>
 #include <optional>
 #include <vector>
 
 #include "base/mapping.h"
+#include "cpu/query_blocks.h"
+#include "cpu/rope.h"
 
 namespace vknn::cpu {
 namespace {
-
-// Calls work(kv_head, row, block) for every head's queries, a task's worth at a time.
-template <class Work>
-void each_query_block(const AttentionShape& shape, const AttentionArgs& args, ThreadPool& pool,
-                      const Work& work) {
-    const size_t qkv_width = shape.qkv_width();
-    const size_t out_width = shape.out_width();
-    const int skipped = args.rows - args.out_rows;
-    const int block_rows = shape.head_size > kNarrowHeadSize ? kTaskRows / 2 : kTaskRows;
-    const int blocks = ceil_div(args.out_rows, block_rows);
-    pool.run(shape.heads * blocks, [&](int task) {
-        const int head = task / blocks;
-        const int row = task % blocks * block_rows;
-        const int column = head * shape.head_size;
-        work(head / shape.group(), skipped + row,
-             QueryBlock{args.qkv + (skipped + row) * qkv_width + column, qkv_width,
-                        args.out + row * out_width + column, out_width,
-                        std::min(block_rows, args.out_rows - row)});
-    });
-}
-
-// Applies RoPE, if there are angles, to the query and key heads of one row.
-void apply_rope(const AttentionShape& shape, const AttentionArgs& args, size_t row) {
-    const int pairs = args.rotary_width / 2;
-    if (pairs == 0) return;
-    const float* angles = args.angles + row * args.rotary_width;
-    float* head = args.qkv + row * shape.qkv_width();
-    for (int h = 0; h < shape.heads + shape.kv_heads; ++h, head += shape.head_size) {
-        for (int i = 0; i < pairs; ++i) {
-            const float x = head[i];
-            const float y = head[pairs + i];
-            head[i] = x * angles[i] - y * angles[pairs + i];
-            head[pairs + i] = y * angles[i] + x * angles[pairs + i];
-        }
-    }
-}
 
 // The Walsh-Hadamard transform, which multiplies dot products by the factor that it returns. A few
 // channels of a key are much larger than the rest, and this spreads them over all before rounding.
@@ -225,66 +191,11 @@ private:
     std::optional<Panels<int8_t>> bytes_;
 };
 
-// For attention that is not causal. Each call brings the whole sequence, and replaces the last.
-class Int8Cache : public HostCache {
-public:
-    explicit Int8Cache(const AttentionShape& shape)
-        : shape_(shape),
-          width_(round_up(shape.head_size, kPanel)),
-          capacity_(round_up(shape.capacity, kKeyTile)),
-          bytes_(Mapping::zeroed(2 * width_ * capacity_ * shape.kv_heads)),
-          scales_(2 * capacity_ * shape.kv_heads),
-          starts_(capacity_ * shape.kv_heads),
-          means_(width_ * shape.kv_heads) {}
-
-    void attend(const AttentionArgs& args, const Kernels& kernels, ThreadPool& pool) override {
-        const size_t size = shape_.head_size;
-        if (args.rotary_width > 0) {
-            pool.run_in_batches(args.rows, kPanel, [&](int row) { apply_rope(shape_, args, row); });
-        }
-        pool.run(shape_.kv_heads, [&](int index) {
-            const float* keys = args.qkv + (shape_.heads + index) * size;
-            kernels.quantise_head(keys, keys + shape_.kv_heads * size, shape_.qkv_width(),
-                                  head(index, args.rows));
-        });
-        each_query_block(shape_, args, pool, [&](int index, int /*row*/, const QueryBlock& block) {
-            kernels.attention_int8(head(index, args.rows), block);
-        });
-    }
-
-private:
-    Int8Head head(size_t index, int count) {
-        int8_t* keys = static_cast<int8_t*>(bytes_.data()) + 2 * index * width_ * capacity_;
-        float* scales = &scales_[2 * index * capacity_];
-        return {count,
-                shape_.head_size,
-                keys,
-                scales,
-                &starts_[index * capacity_],
-                keys + width_ * capacity_,
-                scales + capacity_,
-                &means_[index * width_]};
-    }
-
-    AttentionShape shape_;
-    size_t width_;
-    size_t capacity_;
-    Mapping bytes_;
-    std::vector<float> scales_;
-    std::vector<int32_t> starts_;
-    std::vector<float> means_;
-};
-
 }  // namespace
 
-std::unique_ptr<HostCache> make_cache(const AttentionShape& shape) {
+std::unique_ptr<HostCache> make_panel_cache(const AttentionShape& shape) {
     if (shape.type == CacheType::f32)
         return std::make_unique<PanelCache<float>>(shape, shape.capacity);
-    // The int8 kernel has no mask.
-    if (shape.type == CacheType::q8 && !shape.causal && shape.window == 0 &&
-        shape.head_size <= kNarrowHeadSize) {
-        return std::make_unique<Int8Cache>(shape);
-    }
     static_assert(kFirstInt8Slot % kKeyTile == 0);
     const bool ends_in_int8 = shape.type == CacheType::q8 && shape.causal;
     return std::make_unique<PanelCache<Half>>(shape,

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <functional>
 
+#include "model/cache_type.h"
+
 namespace vknn {
 namespace {
 
 // A key in 8 bits has one scale. QK-norm's gains, or a bias, can make a few of its channels so
 // large that the others would round to nothing.
-CacheType cache_type(const ModelFile& file, const StackConfig& config, WeightType weights,
-                     Precision precision) {
-    if (precision == Precision::high) return CacheType::f32;
-    if (config.qk_norm || file.has_tensor("decoder.0.qkv.bias")) return CacheType::f16;
-    return precision == Precision::low && weights != WeightType::f16 ? CacheType::q8
-                                                                     : CacheType::f16;
+CacheType decoder_cache_type(const ModelFile& file, const StackConfig& config, WeightType weights,
+                             Precision precision) {
+    const CacheType type = cache_type(precision, weights);
+    const bool has_outliers = config.qk_norm || file.has_tensor("decoder.0.qkv.bias");
+    return type == CacheType::q8 && has_outliers ? CacheType::f16 : type;
 }
 
 }  // namespace
@@ -25,7 +26,7 @@ Decoder::Decoder(Backend& backend, const ModelFile& file, Precision precision, i
       rope_(backend, file, "decoder", config_.rotary_width, max_rows),
       stack_(
           backend, file, config_.stack,
-          {max_rows, /*causal=*/true, cache_type(file, config_.stack, embedding_.type, precision)}),
+          {max_rows, /*causal=*/true, decoder_cache_type(file, config_.stack, embedding_.type, precision)}),
       x_(backend, max_rows, config_.stack.width),
       head_(backend, file, config_) {}
 

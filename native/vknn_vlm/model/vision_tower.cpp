@@ -4,16 +4,14 @@
 #include <utility>
 
 #include "base/error.h"
+#include "model/cache_type.h"
 
 namespace vknn {
 
-// With f16 weights the user has chosen accuracy, so attention is not quantised either.
 CacheType vision_cache_type(const ModelFile& file, const VisionConfig& config,
                             Precision precision) {
-    if (precision == Precision::high) return CacheType::f32;
     const Matrix first = file.matrix("vision.0.qkv", config.stack.qkv_width(), config.stack.width);
-    return precision == Precision::low && first.type != WeightType::f16 ? CacheType::q8
-                                                                        : CacheType::f16;
+    return cache_type(precision, first.type);
 }
 
 void check_tile_shape(const Picture& picture, const VisionConfig& config) {
