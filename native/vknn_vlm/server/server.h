@@ -10,7 +10,7 @@
 #include "engine/engine.h"
 #include "engine/image_cache.h"
 #include "options.h"
-#include "engine/head_start.h"
+#include "engine/early_prefill.h"
 #include "server/inbox.h"
 #include "server/outbox.h"
 

@@ -1,4 +1,4 @@
-#include "engine/head_start.h"
+#include "engine/early_prefill.h"
 
 #include <algorithm>
 #include <vector>
