@@ -9,6 +9,7 @@ import pytest
 from tests.support.running import Finished, start
 from vlmhost import RunnerError, protocol
 from vlmhost.adb import shell
+from vlmhost.base.settings import Generation
 from vlmhost.protocol import Alive, Encoded, End, Need, Payload, Refusal, ReplyParser, Token
 from vlmhost.runner.process import Output
 
@@ -58,9 +59,7 @@ def as_the_host_sends(name, words):
     if name == "score":
         return protocol.score(*prompt, [ids.split(",") for ids in fields["answers"].split(";")])
     flags = {flag: bool(fields.pop(flag, "")) for flag in ("masked", "endless")}
-    generation = protocol.Generation(
-        **{k: float(v) if "." in v else int(v) for k, v in fields.items()}
-    )
+    generation = Generation(**{k: float(v) if "." in v else int(v) for k, v in fields.items()})
     return protocol.turn(*prompt, generation, **flags)
 
 
@@ -104,6 +103,7 @@ def test_replies_are_the_same_however_they_are_cut():
         b"@1 ROWS 2\n\n@": protocol.OnLane(1, Payload("ROWS", b"\n@")),
         b"NEED a b\n": Need(("a", "b")),
         b"ALIVE work=9 later=x\n": Alive(9),
+        b"FALLBACK backend=qnn it hung\n": protocol.Fallback("qnn", "it hung"),
         b"OK vision_ms=1.5\n": Encoded(1.5),
         b"ERR request no good\n": Refusal("request", "no good"),
         b"LOGITS 8\nEND\n\n\xff\0\n": Payload("LOGITS", b"END\n\n\xff\0\n"),

@@ -1,22 +1,35 @@
 """The wire format of docs/protocol.md, from the host's side, with no I/O."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from vlmhost.base.errors import RunnerError
-from vlmhost.base.options import options_of
-from vlmhost.base.settings import Generation as Generation  # one of this module's public names
+from vlmhost.base.settings import Generation
 
-VERSION = 1
+VERSION = 2
 MAX_LANES = 8
 HELLO = f"hello {VERSION}\n".encode()
 CANCEL = b"cancel\n"
 REPORT = b"report\n"
 
-_ALWAYS_SENT = ("max_tokens", "temp", "top_k", "top_p")
-_NEVER_SENT = ("stop", "special_tokens", "think", "think_tokens")  # the host's own
+REBUILD = "If you gave --runner, build it again from this version of vlmhost"
+
+_TURN_SETTINGS = (
+    "max_tokens",
+    "temp",
+    "top_k",
+    "top_p",
+    "min_p",
+    "repetition_penalty",
+    "presence_penalty",
+    "frequency_penalty",
+    "seed",
+    "logprobs",
+)
+_FATAL = re.compile(r"vknn_vlm: error\[(\w+)\]: ([^\r\n]*)")
 _MAX_LINE = 1 << 20
 _MAX_PAYLOAD = 3 << 28  # the image rows of the largest picture, with DeepStack's
 
@@ -49,13 +62,8 @@ def turn(
     masked: bool = False,
     endless: bool = False,
 ) -> bytes:
-    how = replace(how, temp=how.temp or 0.0)
-    settings = " ".join(f"{name}={getattr(how, name)}" for name in _ALWAYS_SENT)
-    # The others are sent only when they are set, so that an older --runner works without them.
-    for option in options_of(how):
-        value = getattr(how, option.name)
-        if option.name not in (*_ALWAYS_SENT, *_NEVER_SENT) and value != option.default:
-            settings += f" {option.name}={value}"
+    values = {name: getattr(how, name) for name in _TURN_SETTINGS} | {"temp": how.temp or 0.0}
+    settings = " ".join(f"{name}={value}" for name, value in values.items() if value is not None)
     if how.logit_bias:
         settings += " logit_bias=" + ",".join(
             f"{id}:{bias:f}" for id, bias in dict(how.logit_bias).items()
@@ -102,8 +110,7 @@ class Hello:
     image_token: int
     vision: str
     decoder: str
-    pixels: int = 0  # whether it takes tiles as bytes; an older --runner does not say
-    lanes: int = 1
+    lanes: int
 
 
 @dataclass(frozen=True)
@@ -149,8 +156,9 @@ class Payload:
 
 @dataclass(frozen=True)
 class Fallback:
-    """The GPU failed, and all further work is on the CPU."""
+    """A backend failed, and the CPU takes over its work."""
 
+    backend: str  # as the handshake names it
     reason: str
 
 
@@ -174,6 +182,14 @@ class OnLane:
 
     lane: int
     reply: Reply
+
+
+@dataclass(frozen=True)
+class Fatal:
+    """The error with which a runner ended."""
+
+    code: str
+    cause: str
 
 
 _LANES = {f"@{lane} ": lane for lane in range(1, MAX_LANES)}
@@ -219,8 +235,10 @@ def parse_line(line: str) -> Reply:
         return Token(int(line))
     if name == "NEED" and rest:
         return Need(tuple(rest.split()))
-    if name == "FALLBACK":
-        return Fallback(rest)
+    if fallback := re.fullmatch(r"FALLBACK backend=(\w+) (.*)", line):
+        return Fallback(*fallback.groups())
+    if name == "HELLO" and f"protocol={VERSION}" not in rest.split():
+        return Refusal("version", rest)
     if name == "ERR":
         kind, _, reason = rest.partition(" ")
         return Refusal(kind, reason)
@@ -236,6 +254,12 @@ def parse_line(line: str) -> Reply:
         return reply(**{key: _field(kinds[key], given[key]) for key in kinds.keys() & given.keys()})
     except (KeyError, ValueError, TypeError):
         raise _unexpected(line) from None
+
+
+def parse_fatal(stderr: str) -> Fatal | None:
+    """A driver may print before or after it, even on the same line."""
+    found = _FATAL.findall(stderr)
+    return Fatal(*found[-1]) if found else None
 
 
 def _field(kind: Any, text: str) -> Any:
@@ -259,7 +283,4 @@ def _payload_size(line: str) -> int:
 
 
 def _unexpected(line: str) -> RunnerError:
-    return RunnerError(
-        f"The runner sent {line[:80]!r}, which is not in the protocol. "
-        "If you gave --runner, build it again from this version of vlmhost."
-    )
+    return RunnerError(f"The runner sent {line[:80]!r}, which is not in the protocol. {REBUILD}.")

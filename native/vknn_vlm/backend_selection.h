@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "engine/engine.h"
 #include "options.h"
@@ -13,8 +12,5 @@ namespace vknn {
 // that fails, now or later, and `on_fallback` is told why.
 std::unique_ptr<Engine> load_engine(const ModelFile& file, const Options& options,
                                     const Engine::Notice& on_fallback);
-
-// What --self-test prints.
-std::string self_test_report(const Options& options);
 
 }  // namespace vknn

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/mapping.h"
 #include "base/system.h"
+#include "selftest/command.h"
 #include "server/calibrate.h"
 #include "server/server.h"
 #include "vulkan/hang.h"
@@ -18,6 +19,12 @@ namespace {
 
 constexpr int kBadUsage = 2;
 constexpr int kFailure = 4;
+
+// Programs read the code, and people the rest. It allocates nothing, since memory may have run out.
+void print_fatal(const char* code, const char* cause, const char* hint = nullptr) {
+    std::fprintf(stderr, "vknn_vlm: error[%s]: %s\n", code, cause);
+    if (hint) std::fprintf(stderr, "vknn_vlm: hint: %s\n", hint);
+}
 
 // Shared with threads that may still be blocked on them when the process ends.
 struct Streams {
@@ -37,9 +44,10 @@ void serve(const Options& options) {
             tile_side, [&] { std::thread([streams] { streams->outbox.beat(); }).detach(); });
     }).detach();
 
+    Replies replies(streams->outbox);
     const std::unique_ptr<Engine> engine = load_engine(
-        file, options, [&](const std::string& cause) { streams->outbox.report_fallback(cause); });
-    Server server(*engine, options, streams->inbox, streams->outbox);
+        file, options, [&](const Fallback& fallback) { replies.report_fallback(fallback); });
+    Server server(*engine, options, streams->inbox, streams->outbox, replies);
     if (options.verbose) {
         const auto& [vision, decoder, accelerated] = engine->backends();
         const std::string name = accelerated ? accelerated->backend_name() : vision->name();
@@ -54,7 +62,7 @@ void serve(const Options& options) {
 void prepare(const Options& options) {
     const Mapping mapping = Mapping::of_file(options.model);
     const ModelFile file(mapping);
-    load_engine(file, options, [](const std::string& cause) { std::puts(cause.c_str()); });
+    load_engine(file, options, [](const Fallback& fallback) { std::puts(fallback.cause.c_str()); });
 }
 
 int run(const std::vector<std::string>& command) {
@@ -65,7 +73,7 @@ int run(const std::vector<std::string>& command) {
         if (options.help) {
             std::fputs(kUsage, stdout);
         } else if (options.self_test) {
-            std::fputs(self_test_report(options).c_str(), stdout);
+            std::fputs(selftest::run_command(options).text().c_str(), stdout);
         } else if (options.accelerator_worker) {
             accelerator::serve_tiles(options);
         } else if (options.prepare) {
@@ -78,12 +86,13 @@ int run(const std::vector<std::string>& command) {
         return 0;
     } catch (const Error& error) {
         if (error.fault() == Fault::usage || error.fault() == Fault::request) {
-            std::fprintf(stderr, "vknn_vlm: %s; see --help\n", error.what());
+            print_fatal("usage", error.what(), "see --help");
             return kBadUsage;
         }
         const std::string subject =
             error.fault() == Fault::model ? concat("cannot use ", options.model, ": ") : "";
-        std::fprintf(stderr, "vknn_vlm: %s%s\n", subject.c_str(), explained(error).c_str());
+        print_fatal(error_code(error.fault()), concat(subject, error.what()).c_str(),
+                    error.fault() == Fault::backend ? "try --backend cpu" : nullptr);
         return kFailure;
     }
 }
@@ -96,9 +105,9 @@ int main(int argc, char** argv) {
     try {
         status = vknn::run(vknn::start_up(argc, argv));
     } catch (const std::bad_alloc&) {
-        std::fputs("vknn_vlm: out of memory; try a smaller model or --context\n", stderr);
+        vknn::print_fatal("memory", "out of memory", "try a smaller model or --context");
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "vknn_vlm: %s\n", error.what());
+        vknn::print_fatal("internal", error.what());
     }
     if (vknn::vulkan::driver_hung) {  // its exit handlers would wait for the GPU
         std::fflush(nullptr);

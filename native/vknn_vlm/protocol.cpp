@@ -157,8 +157,7 @@ Command parse_or_throw(std::string_view line, bool greeted) {
         return TileFile{std::string(words[1].data(), words.back().data() + words.back().size())};
     }
     if (name == "hello" && words.size() == 2) {
-        parse_int("the protocol version", words[1], 1);
-        return Hello();
+        return Hello{parse_int("the protocol version", words[1], 1)};
     }
     if (std::optional<Command> command = greeted ? parse_after_handshake(words) : std::nullopt) {
         return std::move(*command);
@@ -207,6 +206,17 @@ Command parse_command(std::string_view line, bool greeted) {
     } catch (const Error& error) {
         return Malformed{error.what()};
     }
+}
+
+const char* error_code(Fault fault) {
+    switch (fault) {
+        case Fault::usage:
+        case Fault::request: return "request";
+        case Fault::context: return "context";
+        case Fault::model: return "model";
+        case Fault::backend: break;
+    }
+    return "backend";
 }
 
 std::vector<int> parse_ids(std::string_view line) { return parse_each_id(split(line, kBlanks)); }

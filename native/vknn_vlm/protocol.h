@@ -6,12 +6,15 @@
 #include <variant>
 #include <vector>
 
+#include "base/error.h"
+#include "engine/prompt.h"
 #include "engine/sampler.h"
 #include "model/image_encoder.h"
 
 namespace vknn {
 
-constexpr int kProtocolVersion = 1;
+// The newest. A client that asks for an older one gets that.
+constexpr int kProtocolVersion = 2;
 
 // Each lane carries out its commands in order, and the lanes run side by side.
 constexpr int kMaxLanes = 8;
@@ -25,7 +28,9 @@ struct Append {
 };
 
 // The handshake, and the commands that it allows.
-struct Hello {};
+struct Hello {
+    int version = 0;
+};
 struct Tile {
     std::string key;
     size_t bytes = 0;
@@ -43,10 +48,6 @@ struct Pixels {
 
     bool has_right_size() const;
     Picture normalised() const;  // throws a request error unless `has_right_size`
-};
-struct Prompt {
-    std::vector<int> ids;
-    std::vector<std::string> tiles;
 };
 struct Turn {
     Prompt prompt;
@@ -85,6 +86,9 @@ int take_lane(std::string_view& line);
 
 // `line` has no newline. `greeted` tells whether a handshake came before it.
 Command parse_command(std::string_view line, bool greeted);
+
+// As an ERR reply names it.
+const char* error_code(Fault fault);
 
 // Ids with blanks between them. Throws for anything else.
 std::vector<int> parse_ids(std::string_view line);

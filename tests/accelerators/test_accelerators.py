@@ -27,6 +27,7 @@ ON_CPU = {"vision": "cpu", "decoder": "cpu"}
 @pytest.fixture(autouse=True)
 def cache(monkeypatch, runner, tmp_path):
     accelerators.install(monkeypatch)
+    monkeypatch.setenv("VKNN_WARM_UP_MS", "20")
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/builds").symlink_to(Path(runner).parents[1])
     monkeypatch.setenv("VLMHOST_CACHE", str(tmp_path / "cache"))
@@ -155,13 +156,13 @@ def test_refusals(ask, monkeypatch):
 
 def test_auto_tests_it_once_and_follows_the_verdict(ask, expected, cache):
     first = ask().ok()
-    (path,) = cache.glob("gpu/tower-*.verdict")
-    won = "\nwon: " in path.read_text()
-    assert won or "\nlost: " in path.read_text()
-    assert first.records[0]["backend"]["vision"] == ("openvino" if won else "cpu")
+    verdict = gpu.stored_verdict(cache, "tower")
+    times = {name: int(verdict[f"vision_ms.{name}"]) for name in ("openvino", "cpu")}
+    assert times[verdict["vision"]] == min(times.values())
+    assert first.records[0]["backend"]["vision"] == verdict["vision"]
 
-    for verdict, backend in (("won: ", "openvino"), ("lost: ", "cpu")):
-        gpu.write_cache_file(path, verdict)
+    for backend in ("openvino", "cpu"):
+        gpu.edit_verdict(cache, "tower", vision=backend)
         (record,) = ask().records
         assert (record["backend"]["vision"], record["token_ids"]) == (backend, expected)
     assert ask("--backend", "cpu").records[0]["backend"] == ON_CPU
@@ -212,7 +213,7 @@ def test_a_library_that_fails_as_it_loads(ask, expected, fault, cause, tmp_path,
 def test_the_cpu_finishes_when_it_fails_later(ask, model, expected, fault, cache, monkeypatch):
     monkeypatch.setenv("VLMHOST_ACCELERATOR_TIMEOUT", "8")
     ask().ok()
-    gpu.write_cache_file(next(cache.glob("gpu/tower-*.verdict")), "won: ")
+    gpu.edit_verdict(cache, "tower", vision="openvino")
     with Session(model, local=True, precision="high") as session:
         assert session.ask(PROMPT, images=[COFFEE]).to_dict()["backend"]["vision"] == "openvino"
         session.clear()
@@ -220,6 +221,32 @@ def test_the_cpu_finishes_when_it_fails_later(ask, model, expected, fault, cache
         record = session.ask(PROMPT, images=[CAT], max_tokens=12).to_dict()
         assert (record["token_ids"], record["backend"]) == (expected, ON_CPU)
         assert not is_running(pid)
+
+
+def test_a_lack_of_memory_is_not_held_against_it(ask, cache, tmp_path, monkeypatch):
+    source = """__attribute__((constructor)) void load(int argc, char** argv) {
+        if (argc > 2 && !strcmp(argv[2], "--accelerator-worker")) raise(SIGKILL);
+    }"""
+    subprocess.run(
+        ["g++", "-shared", "-fPIC", "-includesignal.h", "-includestring.h", "-xc++", "-"],
+        input=source.encode(),
+        cwd=tmp_path,
+        check=True,
+    )
+
+    def ask_with_a_worker_that_is_killed():
+        with monkeypatch.context() as patch:
+            patch.setenv("LD_PRELOAD", str(tmp_path / "a.out"))
+            done = ask().ok()
+        assert "probably for lack of memory" in done.stderr
+        assert done.records[0]["backend"] == ON_CPU
+
+    ask_with_a_worker_that_is_killed()
+    assert not list(cache.glob("gpu/tower-*.verdict"))
+    ask().ok()
+    gpu.edit_verdict(cache, "tower", vision="openvino")
+    ask_with_a_worker_that_is_killed()
+    assert ask().records[0]["backend"]["vision"] == "openvino"
 
 
 def test_a_demanded_one_fails_that_answer_alone_and_ends_with_the_runner(model, expected):

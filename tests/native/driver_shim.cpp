@@ -7,16 +7,17 @@
 //   SHIM_BASELINE     offer Vulkan 1.1 and no extension, and abort beyond Android's baseline limits
 //   SHIM_PORTABILITY  offer only VK_KHR_portability_subset, and insist that it is enabled
 //   SHIM_IDLE         skip the dispatches, when only the pipelines are of interest
-//   SHIM_FAST         decide the self-test's timings. Their dispatches are skipped, and a
-//   submission
-//                     is delayed for each of these comma-separated texts that the trial's name
-//                     lacks
+//   SHIM_FAST         decide the self-test's timings. Their dispatches are skipped, and each
+//                     submission is delayed once for each of these comma-separated texts that the
+//                     trial's name lacks
 //   SHIM_FAULT        one of these:
 //                       pipeline, null       compiling fails, or succeeds with a null handle
 //                       memory               allocating fails
 //                       lost, crash, kill    submitting loses the device, aborts, or gets SIGKILL
 //                       hang                 a submission never finishes
 //                       block-start, block-compile, block-submit    that call never returns
+//                       cold                 the first compile is slow, and each one lets the
+//                                            clocks drop, which slows the next four submissions
 //                       nan                  results are NaN
 //                       OLD=NEW              this 32-bit word of each shader's code is replaced
 //   SHIM_AFTER        the fault starts after this many submissions
@@ -36,6 +37,7 @@
 #include <map>
 #include <sstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace {
@@ -51,8 +53,9 @@ std::map<VkDeviceMemory, Mapped> memories;
 size_t module_size = 0;  // of the last shader, which is enough to tell which it is
 int submissions = 0;
 int allocations = 0;
-int dispatches = 0;    // in the recording
-size_t last_copy = 0;  // its size
+int dispatches = 0;        // in the recording
+size_t last_copy = 0;      // its size
+int slow_submissions = 0;  // until the clocks have risen
 bool hung = false;
 
 std::string setting(const char* name) { return std::getenv(name) ? std::getenv(name) : ""; }
@@ -242,6 +245,11 @@ VkResult CreateComputePipelines(VkDevice device, VkPipelineCache cache, uint32_t
                                 const VkComputePipelineCreateInfo* infos,
                                 const VkAllocationCallbacks* a, VkPipeline* pipelines) {
     block_if("block-compile");
+    if (strikes("cold")) {
+        static bool is_first = true;
+        if (std::exchange(is_first, false)) usleep(600000);
+        slow_submissions = 4;
+    }
     if (strikes("pipeline")) return VK_ERROR_INITIALIZATION_FAILED;
     if (strikes("null")) {
         *pipelines = VK_NULL_HANDLE;
@@ -292,6 +300,10 @@ VkResult QueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo* infos, V
         for (std::string text; std::getline(texts, text, ',');) {
             if (!command_line_has(text)) usleep(30000);
         }
+    }
+    if (slow_submissions > 0 && dispatches > 0) {
+        --slow_submissions;
+        usleep(160000);
     }
     if (strikes("lost")) return VK_ERROR_DEVICE_LOST;
     ++submissions;

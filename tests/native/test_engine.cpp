@@ -101,7 +101,8 @@ TEST_CASE("every sequence moves to the spare backend when one fails") {
     Rig rig;
     std::vector<std::string> notices;
     const std::shared_ptr<Backend> spare = cpu_backend();
-    rig.engine.fall_back_to({spare, spare}, [&](const auto& cause) { notices.push_back(cause); });
+    rig.engine.fall_back_to({spare, spare},
+                            [&](const Fallback& fallback) { notices.push_back(fallback.cause); });
     const std::vector<Sequence*> both = {&rig.sequence, &rig.engine.add_sequence()};
     for (size_t i = 0; i < 2; ++i) rig.engine.start(*both[i], prompts[i], sampling(i));
     for (int step = 0; step < 14; ++step) {

@@ -86,6 +86,7 @@ def test_the_cpu_finishes_the_answer(on_gpu, fault, after, cause, sampling):
     assert done.ids == healthy.ids
     assert done.records[0]["backend"] == ON_CPU
     assert done.stderr.count("the CPU takes over") == 1
+    assert "The GPU failed" in done.stderr
     assert cause in done.stderr
     on_gpu(*question, "--backend=vulkan", fault=fault, after=after).refused(
         4, cause, "--backend cpu"
@@ -142,6 +143,15 @@ def test_nothing_waits_for_a_hung_driver(on_gpu, tmp_path, fault, after, cause):
     assert done.records[0]["backend"] == ON_CPU
     assert cause in done.stderr
     assert "would block" not in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(("version", "field"), [(1, ""), (2, "backend=vulkan ")])
+def test_the_fallback_notice_names_the_backend_from_version_2(runner, model, version, field):
+    env = gpu.shim(hardware=1, fault="crash")
+    done = vlmhost(model, program=[runner], stdin=f"hello {version}\n", env=env).ok()
+    notice, hello = (line for line in done.stdout.splitlines() if not line.startswith("ALIVE"))
+    assert notice == f"FALLBACK {field}the self-test crashed with signal 6"
+    assert hello.startswith(f"HELLO protocol={version} ")
 
 
 def test_the_runner_exits_after_a_hang(runner, model, tmp_path):

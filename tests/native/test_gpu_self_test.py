@@ -73,6 +73,20 @@ def test_the_fastest_kernels_win(self_test):
     assert self_test("stored") == self_test("stored", model=None) == verdict
 
 
+def test_neither_compiling_nor_idle_clocks_count_against_the_gpu(self_test):
+    cold = {"fault": "cold", "only": "time-vision fp32 ", "env": {"VKNN_WARM_UP_MS": ""}}
+    verdict = self_test(fast="time-", baseline=1, **cold)
+    assert int(verdict["vision_ms.fp32"]) < 160  # what the shim adds to a run at idle clocks
+
+
+def test_a_verdict_of_an_earlier_format_is_made_again(auto, tmp_path):
+    auto(fault="crash").ok()
+    (path,) = tmp_path.glob("gpu/*.verdict")
+    _, _, verdicts = path.read_text().split("\n", 2)
+    gpu.write_cache_file(path, f"verdicts 1\n{verdicts}")
+    assert "wrong results" in auto(fault="nan").ok().stderr
+
+
 @pytest.mark.parametrize(
     ("fault", "problem"),
     [

@@ -35,42 +35,40 @@ TEST_CASE("the image encoder gives a grid of rows, which replace the image token
     CHECK_THROWS_WITH(rig.engine.encode(wide, kNever), doctest::Contains("a tile is"));
 }
 
-TEST_CASE("the decoder works while another backend encodes, and may fail meanwhile") {
-    struct OtherDevice : ForwardingBackend {
-        OtherDevice() : ForwardingBackend(cpu_backend()) {}
+TEST_CASE("the decoder works while another backend encodes, and either or both may fail") {
+    struct OtherDevice : WatchedBackend {
         std::string name() const override { return "other"; }
     };
     const Tokens prompt = text(1, 9);
     Rig usual;
     const Picture picture = usual.picture(1);
-    bool overlapped = false;
-    const Image expected = usual.engine.encode(picture, kNever, [&] { return overlapped = true; });
-    CHECK_FALSE(overlapped);
+    const Image expected = usual.engine.encode(picture, kNever);
+    CHECK_FALSE(usual.engine.encodes_in_parallel());
 
-    for (const bool fails : {false, true}) {
+    using Names = std::vector<std::string>;
+    for (const Names& failing : {Names{}, Names{"cpu"}, Names{"other"}, Names{"cpu", "other"}}) {
+        const auto tower = std::make_shared<OtherDevice>();
         const auto decoder = std::make_shared<WatchedBackend>();
-        Engine engine(tiny_model(), {std::make_shared<OtherDevice>(), decoder}, kContext,
-                      Precision::high);
+        Engine engine(tiny_model(), {tower, decoder}, kContext, Precision::high);
         const std::shared_ptr<Backend> spare = cpu_backend();
-        int notices = 0;
-        engine.fall_back_to({spare, spare}, [&](const auto&) { ++notices; });
+        Names noticed;
+        engine.fall_back_to({spare, spare},
+                            [&](const Fallback& fallback) { noticed.push_back(fallback.backend); });
         Sequence& sequence = engine.add_sequence();
         engine.start(sequence, prompt, sampling(1));
-        decoder->broken = fails;
+        for (const std::string& name : failing) (name == "cpu" ? *decoder : *tower).broken = true;
 
-        // The tower is held at its first check until the decoder has begun.
-        std::promise<void> begun;
-        const std::future<void> gate = begun.get_future();
-        const Image image = engine.encode(
-            picture, [&] { gate.wait(); },
-            [&] {
-                begun.set_value();
-                while (sequence.is_generating()) engine.step({&sequence}, kNever);
-                return false;
-            });
-        CHECK(image->values == expected->values);
+        // The tower is held at its first check until the decoder is about to begin.
+        std::promise<void> release;
+        const std::future<void> gate = release.get_future();
+        engine.start_encoding(picture, [&] { gate.wait(); });
+        CHECK(engine.is_encoding());
+        release.set_value();
+        while (sequence.is_generating()) engine.step({&sequence}, kNever);
+
+        CHECK(engine.finish_encoding()->values == expected->values);
         CHECK((sequence.tokens() == alone(prompt, 1)));
-        CHECK(notices == static_cast<int>(fails));
+        CHECK((noticed == failing));
     }
 }
 

@@ -43,6 +43,7 @@ def shim(**settings):
     """The environment that puts tests/native/driver_shim.cpp in the loader's place."""
     return {
         "LD_LIBRARY_PATH": str(native.build("release") / "shim"),
+        "VKNN_WARM_UP_MS": "20",  # a software driver has no clocks to raise
         "SHIM_LOADER": str(next(Path("/usr/lib").glob("*/libvulkan.so.1"))),
     } | {f"SHIM_{name.upper()}": str(value) for name, value in settings.items()}
 
@@ -80,11 +81,17 @@ def asking_auto(ask, runner, cache):
     return auto
 
 
-def edit_verdict(cache, **changes):
+def stored_verdict(cache, subject="gpu"):
+    """The only one on a GPU, or with the subject "tower" on an accelerator."""
+    (path,) = cache.glob(f"gpu/{subject}-*.verdict")
+    return dict(line.split(" ", 1) for line in path.read_text().splitlines()[3:])
+
+
+def edit_verdict(cache, subject="gpu", **changes):
     """Changes the only stored verdict, since no real one favours a software driver."""
-    (path,) = cache.glob("gpu/*.verdict")
-    _, version, _, *lines = path.read_text().splitlines()
-    fields = dict(line.split(" ", 1) for line in lines) | changes
+    (path,) = cache.glob(f"gpu/{subject}-*.verdict")
+    version = path.read_text().splitlines()[1]
+    fields = stored_verdict(cache, subject) | changes
     fields.pop("problem", None)
     text = f"{version}\n\n" + "".join(f"{key} {value}\n" for key, value in fields.items())
     write_cache_file(path, text)

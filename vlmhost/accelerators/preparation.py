@@ -8,10 +8,10 @@ from typing import Protocol, runtime_checkable
 
 from vlmhost.accelerators.choice import Accelerator
 from vlmhost.base import cache
-from vlmhost.base.errors import RunnerError
 from vlmhost.base.progress import Reporter
 from vlmhost.build.wrapper import any_cpu_library
 from vlmhost.modelfile.info import ModelInfo
+from vlmhost.runner import exits
 from vlmhost.runner.process import Process, result_of
 
 _GRAPH_REVISION = 1  # raise it when the same model gets another graph
@@ -107,7 +107,6 @@ def _compile(command: list[str], label: str, device: AcceleratorHost, reporter: 
     ):
         result = result_of(process)
     if result.status != 0:
-        cause = result.stderr.strip().rpartition("vknn_vlm: ")[2] or f"status {result.status}"
-        raise RunnerError(f"The runner stopped: {cause}.")
+        raise exits.error_of(result.status, result.stderr)
     for problem in result.stdout.splitlines():
         reporter.warn(f"Going on without a backend that failed its self-test: {problem}.")

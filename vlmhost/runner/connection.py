@@ -10,17 +10,19 @@ from dataclasses import dataclass, field
 
 from vlmhost import protocol
 from vlmhost.base.defaults import ACCELERATORS
-from vlmhost.base.errors import InputError, RunnerError, VlmhostError
+from vlmhost.base.errors import RunnerError, VlmhostError
 from vlmhost.base.progress import Reporter
 from vlmhost.protocol import Alive, Fallback, Masker, OnLane, Reply, Token
+from vlmhost.runner import exits
 from vlmhost.runner.process import Output, Process
 from vlmhost.runner.watchdog import Watchdog
 
-# Seconds; how soon a wish to cancel is noticed by the thread that reads, and by the others.
+# Seconds; how soon a cancel is noticed by the thread that reads, and by the others.
 _POLL = 0.02
 _WAIT = 0.1
 
-_SIGNALS = {4: "SIGILL", 6: "SIGABRT", 7: "SIGBUS", 8: "SIGFPE", 11: "SIGSEGV"}
+_STDERR_KEPT = 1 << 14  # bytes
+_BACKENDS = {"vulkan": "GPU", **dict.fromkeys(ACCELERATORS, "accelerator")}
 
 
 @dataclass
@@ -28,7 +30,7 @@ class _Inbox:
     """One lane's replies. Each command ends with one that is not a token."""
 
     replies: deque[Reply | Exception] = field(default_factory=deque)
-    unended: int = 0  # commands
+    pending: int = 0  # commands whose last reply has yet to come
     abandoned: int = 0  # the first of those, whose replies nobody wants
     mask: Masker | None = None
 
@@ -41,7 +43,7 @@ class Connection:
         self._reporter = reporter
         self._parser = protocol.ReplyParser()
         self._watchdog: Watchdog | None = None
-        self._diagnostics = b""
+        self._stderr_tail = b""
         self._changed = threading.Condition()
         self._reader: int | None = None  # the thread that is using the process
         self._unsent: deque[bytes] = deque()
@@ -60,7 +62,7 @@ class Connection:
 
     def send(self, lane: int, command: bytes) -> None:
         with self._changed:
-            self._inboxes[lane].unended += 1
+            self._inboxes[lane].pending += 1
             self._unsent.append(protocol.on_lane(lane, command))
 
     def send_masked(self, lane: int, turn: bytes, first: bytes, mask: Masker) -> None:
@@ -81,8 +83,8 @@ class Connection:
         """Cancel all that is under way on the lane, and drop its replies."""
         with self._changed:
             self.cancel(lane)
-            unended = self._inboxes[lane].unended
-            self._inboxes[lane] = _Inbox(unended=unended, abandoned=unended)
+            pending = self._inboxes[lane].pending
+            self._inboxes[lane] = _Inbox(pending=pending, abandoned=pending)
 
     def receive(self, lane: int, poll: Callable[[], None]) -> Reply:
         """The lane's next reply. `poll` is called while it waits."""
@@ -102,12 +104,12 @@ class Connection:
             self._read()
 
     def _read(self) -> None:
-        has_news = True
+        has_reply = True
         try:
             self._watchdog = self._watchdog or Watchdog()
             while self._unsent:
                 self._process.write(self._unsent.popleft())
-            has_news = self._take(self._process.read(_POLL), self._watchdog)
+            has_reply = self._take(self._process.read(_POLL), self._watchdog)
         except VlmhostError as error:
             self.fail(error)
         except BaseException:  # such as Ctrl-C; some replies may be lost
@@ -116,7 +118,7 @@ class Connection:
         finally:
             with self._changed:
                 self._reader = None
-                if has_news or self.failure:
+                if has_reply or self.failure:
                     self._changed.notify_all()
 
     def _take(self, output: Output, watchdog: Watchdog) -> bool:
@@ -127,23 +129,23 @@ class Connection:
                 if isinstance(reply, Alive):
                     watchdog.saw_heartbeat(reply)
                 elif isinstance(reply, Fallback):
-                    self._fall_back(reply.reason)
+                    self._fall_back(reply)
                 else:
                     self._deliver(reply if isinstance(reply, OnLane) else OnLane(0, reply))
                     self._watchdog = None
         if output.stderr:
-            self._diagnostics = (self._diagnostics + output.stderr)[-2000:]
+            self._stderr_tail = (self._stderr_tail + output.stderr)[-_STDERR_KEPT:]
             self._reporter.detail(output.stderr.decode(errors="replace").rstrip())
         if output.status is not None:
-            raise self._ended(output.status)
-        if self._watchdog and (complaint := watchdog.check()):
-            raise RunnerError(self._with_diagnostics(f"The runner hung: {complaint}."))
+            raise exits.error_of(output.status, self._stderr)
+        if self._watchdog and (symptom := watchdog.check()):
+            raise RunnerError(exits.with_stderr(f"The runner hung: {symptom}.", self._stderr))
         return self._watchdog is None
 
     def _deliver(self, addressed: OnLane) -> None:
         inbox, reply = self._inboxes[addressed.lane], addressed.reply
         is_last = not isinstance(reply, Token)
-        inbox.unended -= is_last
+        inbox.pending -= is_last
         if inbox.abandoned:
             inbox.abandoned -= is_last
             return
@@ -156,39 +158,13 @@ class Connection:
             self._unsent.append(protocol.on_lane(addressed.lane, protocol.mask(bits)))
         inbox.replies.append(reply)
 
-    def _fall_back(self, reason: str) -> None:
-        failed = (
-            "accelerator"
-            if any(f"the {name} backend" in reason for name in ACCELERATORS)
-            else "GPU"
-        )
-        self._reporter.warn(f"The {failed} failed ({reason}), so the CPU takes over.")
+    def _fall_back(self, fallback: Fallback) -> None:
+        failed = _BACKENDS.get(fallback.backend, f"{fallback.backend} backend")
+        self._reporter.warn(f"The {failed} failed ({fallback.reason}), so the CPU takes over.")
         for stage, name in self.backend.items():
             if name != "none":
                 self.backend[stage] = "cpu"
 
-    def _ended(self, status: int) -> InputError | RunnerError:
-        lines = self._diagnostics.decode(errors="replace").splitlines()
-        if status in (2, 4) and lines and lines[-1].startswith("vknn_vlm: "):
-            message = f"The runner stopped: {lines[-1].removeprefix('vknn_vlm: ')}."
-            return InputError(message) if status == 2 else RunnerError(message)
-        if status == 128 + 9:
-            cause = (
-                "was killed, most likely for lack of memory. Close other apps, "
-                "or use a smaller model"
-            )
-        elif status > 128:
-            name = _SIGNALS.get(status - 128, f"signal {status - 128}")
-            cause = f"crashed ({name}). If it was using the GPU, try --backend cpu"
-        elif status in (126, 127):
-            cause = (
-                "cannot run on this device. Check that it was built for it, "
-                "and that --ddir allows programs"
-            )
-        else:
-            cause = f"ended with status {status}"
-        return RunnerError(self._with_diagnostics(f"The runner {cause}."))
-
-    def _with_diagnostics(self, message: str) -> str:
-        lines = self._diagnostics.decode(errors="replace").strip().splitlines()[-5:]
-        return "\n".join([message, *(f"  {line}" for line in lines)])
+    @property
+    def _stderr(self) -> str:
+        return self._stderr_tail.decode(errors="replace")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from vlmhost import protocol
 from vlmhost.runner.process import Process, result_of
 
 
@@ -33,5 +34,6 @@ def verdict(
     with closing(spawn([*runner, *flags])) as process:
         result = result_of(process)
     lines = (line.partition(" ") for line in result.stdout.splitlines())
-    complaint = result.stderr.strip().rpartition("vknn_vlm: ")[2]
-    return Verdict({key: value for key, _, value in lines}, complaint.partition("; try")[0])
+    fields = {key: value for key, _, value in lines}
+    fatal = protocol.parse_fatal(result.stderr)
+    return Verdict(fields, fatal.cause if fatal else " ".join(result.stderr.split()))

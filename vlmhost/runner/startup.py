@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
+from vlmhost import protocol
 from vlmhost.runner.process import Process, result_of
 
 
@@ -13,6 +14,7 @@ def failure(spawn: Callable[[Sequence[str]], Process], runner: str) -> str | Non
     """
     with closing(spawn([runner])) as process:
         result = result_of(process)
-    if result.status == 2 and "vknn_vlm: no model" in result.stderr:
+    fatal = protocol.parse_fatal(result.stderr)
+    if result.status == 2 and fatal and fatal.code == "usage":
         return None
     return " ".join(result.stderr.split())[:300] or f"it ends with status {result.status}"

@@ -1,20 +1,19 @@
 #include "accelerator/self_test.h"
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
 
 #include "base/error.h"
-#include "base/files.h"
-#include "base/stopwatch.h"
 #include "cpu/backend.h"
 #include "cpu/dispatch.h"
 #include "model/vision_tower.h"
+#include "selftest/timing.h"
+#include "selftest/verdict.h"
 
 namespace vknn::accelerator {
 namespace {
 
-constexpr std::string_view kWon = "won: ";  // how a verdict starts, and then its reasons
+using selftest::Verdict;
 
 // The largest relative L2 error of the image rows. These admit int8, fp16 and only fp32.
 double error_bound(Precision precision) {
@@ -39,27 +38,28 @@ Picture test_card(int side) {
     return picture;
 }
 
-struct Run {
-    std::vector<float> rows;
-    double ms = INFINITY;
-};
-
-Run fastest_of(int runs, ImageEncoder& encoder, const Picture& picture) {
-    Run best;
-    for (int i = 0; i < runs; ++i) {
-        const Stopwatch clock;
-        best.rows = encoder.encode(picture, [] {}).values;
-        best.ms = std::min(best.ms, clock.ms());
-    }
-    return best;
+VisionTower tower_on(Backend& backend, Precision precision, const SelfTestSetup& setup) {
+    backend.begin_pass(/*is_decoding=*/false);
+    const int width = read_decoder_config(setup.file).stack.width;
+    return {backend, setup.file, setup.config, width, precision};
 }
 
-Run run_ours(int runs, Backend& backend, Precision precision, const Contest& contest,
-             const Picture& picture) {
-    const int width = read_decoder_config(contest.file).stack.width;
-    VisionTower tower(backend, contest.file, contest.config, width, precision);
-    backend.begin_pass(/*is_decoding=*/false);
-    return fastest_of(runs, tower, picture);
+std::vector<float> rows_of(ImageEncoder& encoder, const Picture& picture) {
+    return encoder.encode(picture, [] {}).values;
+}
+
+double time_ms(ImageEncoder& encoder, const Picture& picture) {
+    return selftest::steady_ms([&] { rows_of(encoder, picture); });
+}
+
+double time_baseline_ms(const SelfTestSetup& setup, const Picture& picture) {
+    try {
+        VisionTower tower = tower_on(setup.baseline, setup.options.precision, setup);
+        return time_ms(tower, picture);
+    } catch (const Error& error) {
+        if (error.fault() != Fault::backend) throw;
+        throw BaselineFailure(error);
+    }
 }
 
 double relative_error(const std::vector<float>& actual, const std::vector<float>& expected) {
@@ -72,53 +72,66 @@ double relative_error(const std::vector<float>& actual, const std::vector<float>
     return std::sqrt(difference / size);
 }
 
-// Throws if the accelerator fails or disagrees.
-std::string judge(Tower& tower, const Contest& contest) {
-    const Precision precision = contest.options.precision;
-    const Picture picture = test_card(contest.config.tile);
-    const Run theirs = fastest_of(2, tower, picture);
-    const Run ours = run_ours(2, contest.rival, precision, contest, picture);
-    const auto cpu = cpu::make_backend(cpu::choose_kernels(), contest.threads, Precision::high);
-    const Run exact = run_ours(1, *cpu, Precision::high, contest, picture);
-
-    const double error = relative_error(theirs.rows, exact.rows);
-    const double bound = error_bound(precision);
+// Returns the error, or throws if it is beyond its bound.
+double check(Tower& tower, const SelfTestSetup& setup, const Picture& picture) {
+    const auto cpu = cpu::make_backend(cpu::choose_kernels(), setup.threads, Precision::high);
+    VisionTower exact = tower_on(*cpu, Precision::high, setup);
+    const double error = relative_error(rows_of(tower, picture), rows_of(exact, picture));
+    const double bound = error_bound(setup.options.precision);
     if (std::isnan(error) || error > bound) {
         throw Error(Fault::backend, "the ", tower.backend_name(),
                     " backend disagrees with the CPU: its error is ", error, ", above ", bound);
     }
-    return concat(theirs.ms < ours.ms ? kWon : "lost: ", std::lround(theirs.ms), " ms against ",
-                  std::lround(ours.ms), " ms on ", contest.rival.name(), ", with an error of ",
-                  error);
+    return error;
+}
+
+// Throws if the accelerator fails or disagrees.
+Verdict test(Tower& tower, const SelfTestSetup& setup, Verdict verdict) {
+    const Picture picture = test_card(setup.config.tile);
+    const std::string name = tower.backend_name();
+    const std::string baseline = setup.baseline.name();
+    verdict.fields["error." + name] = concat(check(tower, setup, picture));
+    const double ms = time_ms(tower, picture);
+    const double baseline_ms = time_baseline_ms(setup, picture);
+    verdict.fields["vision_ms." + name] = concat(std::llround(ms));
+    verdict.fields["vision_ms." + baseline] = concat(std::llround(baseline_ms));
+    verdict.fields["vision"] = ms < baseline_ms ? name : baseline;
+    return verdict;
 }
 
 }  // namespace
 
-std::shared_ptr<Tower> tower_if_better(const Contest& contest) {
-    const Options& options = contest.options;
-    const std::string conditions = concat(contest.rival.device(), " ", contest.threads, " ",
-                                          static_cast<int>(options.precision));
-    const std::string path =
-        concat(options.accelerator.compiled, ".", checksum(conditions), ".verdict");
-    std::optional<std::string> verdict = read_cache_file(path);
-    const auto has_won = [&] { return verdict->rfind(kWon, 0) == 0; };
+std::shared_ptr<Tower> tower_if_better(const SelfTestSetup& setup) {
+    const Options& options = setup.options;
+    const std::string& name = options.accelerator.name;
+    const selftest::VerdictStore store(options.accelerator.compiled + ".verdict");
+    const selftest::Fields conditions = {{"baseline", setup.baseline.device()},
+                                         {"precision", concat(static_cast<int>(options.precision))},
+                                         {"threads", concat(setup.threads)}};
+
+    std::optional<Verdict> verdict = store.find(conditions);
     std::shared_ptr<Tower> tower;
     try {
-        if (!verdict || has_won())
-            tower = std::make_shared<Tower>(options, contest.file, contest.config, contest.support);
+        if (!verdict || verdict->get("vision") == name)
+            tower = std::make_shared<Tower>(options, setup.file, setup.config, setup.support);
         if (!verdict) {
-            verdict = judge(*tower, contest);
-            write_cache_file(path, *verdict);
+            verdict = test(*tower, setup, {conditions});
+            store.add(*verdict);
         }
+    } catch (const BaselineFailure&) {
+        throw;
     } catch (const Error& error) {
-        write_cache_file(path, concat("failed: ", error.what()));
+        Verdict failed = {conditions};
+        failed.fields["problem"] = error.what();
+        if (dynamic_cast<const Interrupted*>(&error)) failed.fields["interrupted"] = error.what();
+        if (error.fault() == Fault::backend) store.add(failed);
         throw;
     }
     if (options.verbose) {
-        std::fprintf(stderr, "vknn_vlm: in its self-test, %s %s\n",
-                     options.accelerator.name.c_str(), verdict->c_str());
+        std::fprintf(stderr, "vknn_vlm: the verdict on %s:\n%s", name.c_str(),
+                     verdict->text().c_str());
     }
-    return has_won() ? tower : nullptr;
+    return verdict->get("vision") == name ? tower : nullptr;
 }
 
 }  // namespace vknn::accelerator

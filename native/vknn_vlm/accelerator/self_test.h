@@ -5,21 +5,27 @@
 #include <memory>
 
 #include "accelerator/tower.h"
+#include "base/error.h"
 #include "options.h"
 
 namespace vknn::accelerator {
 
-struct Contest {
+struct SelfTestSetup {
     const Options& options;
     const ModelFile& file;
     const VisionConfig& config;
     int threads;
-    Backend& rival;                    // on which the tower would otherwise run
+    Backend& baseline;                 // on which the tower would otherwise run
     std::shared_ptr<Backend> support;  // for the accelerator's tower
 };
 
-// Null if the accelerator loses. The verdict is stored beside the compiled tower. A problem is
+// The baseline failed, which says nothing about the accelerator.
+struct BaselineFailure : Error {
+    explicit BaselineFailure(const Error& cause) : Error(cause) {}
+};
+
+// Null if the accelerator is slower. The verdict is stored beside the compiled tower. A problem is
 // thrown when it is found, so that the user hears of it once.
-std::shared_ptr<Tower> tower_if_better(const Contest& contest);
+std::shared_ptr<Tower> tower_if_better(const SelfTestSetup& setup);
 
 }  // namespace vknn::accelerator

@@ -7,23 +7,23 @@
 
 namespace vknn {
 
-bool HeadStart::advance(Engine& engine, Sequence& sequence, const HeldTiles& tiles,
-                        const CancelCheck& check_cancel) {
+bool EarlyPrefill::advance(Engine& engine, Sequence& sequence, const HeldTiles& tiles,
+                           const CancelCheck& check_cancel) {
     if (started_ == 0 || !sequence.is_generating()) {
-        const Tokens known = known_part(tiles, engine.decoder().mrope);
-        if (known.size() <= started_) return false;
-        engine.start(sequence, known, std::nullopt);
-        started_ = known.size();
+        const Tokens ready = ready_prefix(tiles, engine.decoder().mrope);
+        if (ready.size() <= started_) return false;
+        engine.start(sequence, ready, std::nullopt);
+        started_ = ready.size();
     }
     const Stopwatch clock;
     engine.step({&sequence}, check_cancel);
-    gain_.ms += clock.ms();
-    gain_.cached = std::min(gain_.cached, sequence.outcome().cached);
-    if (!sequence.is_generating()) gain_.tokens = static_cast<int>(started_) - gain_.cached;
+    totals_.ms += clock.ms();
+    totals_.cached = std::min(totals_.cached, sequence.outcome().cached);
+    if (!sequence.is_generating()) totals_.tokens = static_cast<int>(started_) - totals_.cached;
     return true;
 }
 
-Tokens HeadStart::known_part(const HeldTiles& tiles, bool mrope) const {
+Tokens EarlyPrefill::ready_prefix(const HeldTiles& tiles, bool mrope) const {
     std::vector<Image> images;
     int rows = 0;
     for (const std::string& key : prompt_.tiles) {

@@ -25,18 +25,18 @@ int choose_context(int wanted, int limit) {
     return wanted > 0 ? wanted : std::min(kDefaultContext, limit);
 }
 
-// Lends a stage's backend a cancel check for as long as it lives. A fall back may replace `stage`.
+// Lends a backend a cancel check for as long as it lives, which must not be across a fallback.
 class CancelScope {
 public:
-    CancelScope(const std::shared_ptr<Backend>& stage, const CancelCheck& check) : stage_(stage) {
-        stage_->set_cancel_check(&check);
+    CancelScope(Backend& backend, const CancelCheck& check) : backend_(backend) {
+        backend_.set_cancel_check(&check);
     }
     CancelScope(const CancelScope&) = delete;
     CancelScope& operator=(const CancelScope&) = delete;
-    ~CancelScope() { stage_->set_cancel_check(nullptr); }
+    ~CancelScope() { backend_.set_cancel_check(nullptr); }
 
 private:
-    const std::shared_ptr<Backend>& stage_;
+    Backend& backend_;
 };
 
 bool all_finite(const std::vector<float>& values) {
@@ -54,7 +54,7 @@ Engine::Engine(const ModelFile& file, Backends backends, int context, Precision 
 }
 
 void Engine::load(Backends backends) {
-    if (encoding_.valid()) encoding_.wait();  // the decoder has failed beside the tower
+    if (encoding_) encoding_->image.wait();  // the tower may be running on the old backends
     // All that the old backends made must go before they do.
     for (Sequence& sequence : sequences_) sequence.replace_state({});
     image_encoder_.reset();
@@ -81,25 +81,30 @@ void Engine::fall_back_to(Backends spares, Notice notice) {
     notice_ = std::move(notice);
 }
 
-// Everything that uses a backend goes through here. After a fall back the KV caches are empty, so
-// the next steps prefill again.
-template <class Work>
-auto Engine::with_fallback(const std::shared_ptr<Backend>& stage, const CancelCheck& check_cancel,
-                           const Work& work) {
-    const CancelScope scope(stage, check_cancel);
-    try {
-        return work();
-    } catch (const Error& error) {
-        if (error.fault() != Fault::backend || !spares_) throw;
-        notice_(error.what());
-    }
+// False if the spares cannot help. Afterwards the KV caches are empty, so the next steps prefill
+// again.
+bool Engine::fall_back(const std::string& backend, const Error& error) {
+    if (error.fault() != Fault::backend || !spares_) return false;
+    notice_({backend, error.what()});
     load(*std::exchange(spares_, std::nullopt));
-    return work();
+    return true;
+}
+
+// Does `work` with the decoder, and again with the spare one if that fails.
+template <class Work>
+auto Engine::with_decoder(const CancelCheck& check_cancel, const Work& work) {
+    while (true) {
+        try {
+            const CancelScope scope(*backends_.decoder, check_cancel);
+            return work();
+        } catch (const Error& error) {
+            if (!fall_back(backends_.decoder->name(), error)) throw;
+        }
+    }
 }
 
 Sequence& Engine::add_sequence() {
-    StackState state = with_fallback(
-        backends_.decoder, [] {}, [&] { return decoder_->stack().make_state(context_); });
+    StackState state = with_decoder([] {}, [&] { return decoder_->stack().make_state(context_); });
     return sequences_.emplace_back(std::move(state), context_);
 }
 
@@ -107,29 +112,55 @@ void Engine::remove_sequence(const Sequence& sequence) {
     sequences_.remove_if([&](const Sequence& other) { return &other == &sequence; });
 }
 
-Image Engine::encode(const Picture& picture, const CancelCheck& check_cancel,
-                     const std::function<bool()>& meanwhile) {
+const VisionConfig& Engine::required_vision() const {
+    if (!vision_) throw Error(Fault::request, "this model takes no pictures");
+    return *vision_;
+}
+
+Image Engine::encode(Picture picture, CancelCheck check_cancel) {
+    start_encoding(std::move(picture), std::move(check_cancel));
+    return finish_encoding();
+}
+
+void Engine::start_encoding(Picture picture, CancelCheck check_cancel) {
+    required_vision();
     if (!all_finite(picture.pixels)) {
         throw Error(Fault::request, "the tile has values that are not finite");
     }
-    return with_fallback(backends_.vision, check_cancel, [&] {
-        if (!meanwhile || image_encoder_->backend_name() == backends_.decoder->name())
-            return run_tower(picture, check_cancel);
-        encoding_ =
-            std::async(std::launch::async, [&] { return run_tower(picture, check_cancel); });
-        try {
-            while (meanwhile() &&
-                   encoding_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
-            }
-        } catch (...) {
-            std::exchange(encoding_, {}).wait();
+    encoding_ = std::make_unique<Encoding>(
+        Encoding{std::move(picture), std::move(check_cancel), image_encoder_->backend_name()});
+    encoding_->image =
+        std::async(encodes_in_parallel() ? std::launch::async : std::launch::deferred,
+                   [this, &job = *encoding_] { return run_tower(job.picture, job.check_cancel); });
+}
+
+Image Engine::finish_encoding() {
+    const std::unique_ptr<Encoding> job = std::move(encoding_);
+    try {
+        return job->image.get();
+    } catch (const Error& error) {
+        // The decoder may have failed too since the start, and the spares are then in place.
+        const bool replaced = job->backend != image_encoder_->backend_name();
+        if (replaced && error.fault() == Fault::backend) {
+            notice_({job->backend, error.what()});
+        } else if (!fall_back(job->backend, error)) {
             throw;
         }
-        return std::exchange(encoding_, {}).get();
-    });
+    }
+    return run_tower(job->picture, job->check_cancel);
+}
+
+bool Engine::encodes_in_parallel() const {
+    return image_encoder_ && image_encoder_->backend_name() != backends_.decoder->name();
+}
+
+bool Engine::is_encoding() const {
+    return encoding_ &&
+           encoding_->image.wait_for(std::chrono::seconds(0)) == std::future_status::timeout;
 }
 
 Image Engine::run_tower(const Picture& picture, const CancelCheck& check_cancel) {
+    const CancelScope scope(*backends_.vision, check_cancel);
     backends_.vision->begin_pass(/*is_decoding=*/false);
     auto image =
         std::make_shared<const ImageEmbedding>(image_encoder_->encode(picture, check_cancel));
@@ -146,7 +177,7 @@ void Engine::start(Sequence& sequence, const Tokens& prompt, std::optional<Gener
 }
 
 void Engine::step(const std::vector<Sequence*>& sequences, const CancelCheck& check_cancel) {
-    with_fallback(backends_.decoder, check_cancel, [&] {
+    with_decoder(check_cancel, [&] {
         std::vector<Sequence*> ready;
         for (Sequence* sequence : sequences) {
             if (!sequence->is_generating() || sequence->is_waiting()) continue;
@@ -256,7 +287,7 @@ std::vector<double> Engine::score(Sequence& sequence, const Answers& answers,
                                   const CancelCheck& check_cancel, std::optional<double> margin) {
     const std::vector<float> first = sequence.logits_;
     const auto is_short = [](const std::vector<int>& ids) { return ids.size() <= kTreeSize; };
-    // After a fall back, the state lacks the prompt.
+    // After a fallback, the state lacks the prompt.
     if (shares_passes() && sequence.missing() == 0 && !margin &&
         std::all_of(answers.begin(), answers.end(), is_short)) {
         return score_all_answers(answers, first,

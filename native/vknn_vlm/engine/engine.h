@@ -26,9 +26,15 @@ struct Backends {
 // Thrown by a CancelCheck to abandon the work at hand.
 struct Cancelled : std::exception {};
 
+// A backend that failed, as the handshake names it, and how.
+struct Fallback {
+    std::string backend;
+    std::string cause;
+};
+
 class Engine {
 public:
-    using Notice = std::function<void(const std::string&)>;
+    using Notice = std::function<void(const Fallback&)>;
 
     // The most tokens of a prefill in one step. It bounds the scratch memory.
     static constexpr int kPrefillChunk = 192;
@@ -36,7 +42,7 @@ public:
     // `file` must outlive the engine. A `context` of 0 asks for the default.
     Engine(const ModelFile& file, Backends backends, int context, Precision precision);
 
-    // If a backend ever fails, the work goes on with `spares`, and `notice` gets the cause.
+    // If a backend ever fails, the work goes on with `spares`, and `notice` is called.
     void fall_back_to(Backends spares, Notice notice);
 
     const Backends& backends() const { return backends_; }
@@ -45,16 +51,21 @@ public:
     // Both are null for a text model.
     const VisionConfig* vision() const { return vision_ ? &*vision_ : nullptr; }
     const ImageEncoder* image_encoder() const { return image_encoder_.get(); }
+    // Throws a request error for a text model.
+    const VisionConfig& required_vision() const;
 
     // The engine owns its sequences, because their KV caches must move if a backend fails.
     Sequence& add_sequence();
     void remove_sequence(const Sequence& sequence);
 
-    // Only for a model that has an image encoder. Where the stages have different backends, it
-    // encodes on another thread and calls `meanwhile`, which may use the decoder: at least once,
-    // and again until the picture is encoded or `meanwhile` returns false.
-    Image encode(const Picture& picture, const CancelCheck& check_cancel,
-                 const std::function<bool()>& meanwhile = nullptr);
+    Image encode(Picture picture, CancelCheck check_cancel);
+
+    // The same in two halves, for one picture at a time. Where the stages have different backends,
+    // the tower runs on another thread, and the decoder may be used between the two calls.
+    void start_encoding(Picture picture, CancelCheck check_cancel);
+    Image finish_encoding();
+    bool encodes_in_parallel() const;
+    bool is_encoding() const;  // on that other thread
 
     // Has the following steps answer `prompt`, or without a `generation` only prefill it, for
     // `score`. The prompt must not be empty, and must fit the context.
@@ -79,7 +90,15 @@ public:
                               std::optional<double> margin = std::nullopt);
 
 private:
+    struct Encoding {
+        Picture picture;
+        CancelCheck check_cancel;
+        std::string backend;            // on which it was started
+        std::future<Image> image = {};  // last, because its thread reads the others
+    };
+
     void load(Backends backends);
+    bool fall_back(const std::string& backend, const Error& error);
     Image run_tower(const Picture& picture, const CancelCheck& check_cancel);
     // Whether a row's results are the same whatever else is in its pass.
     bool shares_passes() const { return decoder_->min_invariant_rows() == 1; }
@@ -89,8 +108,7 @@ private:
     void run_tree(Sequence& sequence, const Answers& prefixes, const LogitsTaker& take,
                   const CancelCheck& check_cancel);
     template <class Work>
-    auto with_fallback(const std::shared_ptr<Backend>& stage, const CancelCheck& check_cancel,
-                       const Work& work);
+    auto with_decoder(const CancelCheck& check_cancel, const Work& work);
 
     const ModelFile& file_;
     Precision precision_;
@@ -103,8 +121,8 @@ private:
     std::unique_ptr<Decoder> decoder_;
     std::shared_ptr<ImageEncoder> image_encoder_;
     std::list<Sequence> sequences_;
-    std::future<Image> encoding_;  // valid only during an `encode` on another thread
-    uint64_t chunks_ = 0;          // of prefills, so far
+    std::unique_ptr<Encoding> encoding_;  // between start_encoding and finish_encoding
+    uint64_t chunks_ = 0;                 // of prefills, so far
 };
 
 }  // namespace vknn

@@ -24,9 +24,9 @@ Decoder::Decoder(Backend& backend, const ModelFile& file, Precision precision, i
       config_(read_decoder_config(file)),
       embedding_(file.matrix("decoder.embedding", config_.vocabulary, config_.stack.width)),
       rope_(backend, file, "decoder", config_.rotary_width, max_rows),
-      stack_(
-          backend, file, config_.stack,
-          {max_rows, /*causal=*/true, decoder_cache_type(file, config_.stack, embedding_.type, precision)}),
+      stack_(backend, file, config_.stack,
+             {max_rows, /*causal=*/true,
+              decoder_cache_type(file, config_.stack, embedding_.type, precision)}),
       x_(backend, max_rows, config_.stack.width),
       head_(backend, file, config_) {}
 

@@ -8,8 +8,8 @@
 
 #include "backend/random_matrix.h"
 #include "base/error.h"
-#include "base/stopwatch.h"
 #include "selftest/delta_step.h"
+#include "selftest/timing.h"
 
 namespace vknn::selftest {
 namespace {
@@ -226,18 +226,6 @@ Probe::Run prepare_argmax(Backend& backend) {
     };
 }
 
-double best_ms(const std::function<void()>& run) {
-    double best = HUGE_VAL;
-    const Stopwatch total;
-    // The first run compiles the pipelines, so there are at least two, and more if they are short.
-    for (int attempt = 0; attempt < 2 || (attempt < 5 && total.ms() < 500); ++attempt) {
-        const Stopwatch clock;
-        run();
-        best = std::min(best, clock.ms());
-    }
-    return best;
-}
-
 }  // namespace
 
 std::vector<Probe> gemm_probes(const Workload& workload, vulkan::Arithmetic arithmetic) {
@@ -293,7 +281,7 @@ double time_vision_ms(const Workload& workload, Backend& backend) {
     shape.heads = shape.kv_heads = ceil_div(layer.heads, 4);
     if (layer.weights != WeightType::f16) shape.type = CacheType::q8;
     const AttentionStep attention(backend, shape, 0);
-    return best_ms([&] {
+    return steady_ms([&] {
         for (const LinearStep& step : steps) step.run(rows);
         attention.run(0, workload.patches);
         backend.finish();
@@ -320,7 +308,7 @@ double time_decoder_ms(const Workload& workload, Backend& backend) {
     attention.run(0, kPositions);
     std::optional<DeltaStep> delta;
     if (workload.delta.value_heads > 0) delta.emplace(backend, workload.delta, kTokens);
-    return best_ms([&] {
+    return steady_ms([&] {
         for (const LinearStep& step : steps) step.run(kTokens);
         for (int layer = 0; delta && layer < layers; ++layer) delta->run(kTokens);
         for (int token = 0; token < kTokens; ++token) {

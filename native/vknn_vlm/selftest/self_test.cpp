@@ -25,7 +25,7 @@ struct Timed {
     double ms;
 };
 
-std::string rounded(double ms) { return std::to_string(std::lround(ms)); }
+std::string rounded(double ms) { return std::to_string(std::llround(ms)); }
 
 std::string two_digits(double value) {
     std::array<char, 32> text = {};
@@ -139,7 +139,7 @@ private:
 
     const Workload& workload_;
     const TrialRunner& run_;
-    std::map<std::string, std::string>& fields_;
+    Fields& fields_;
 };
 
 }  // namespace
@@ -165,7 +165,7 @@ Verdict compare_with_cpu(Verdict verdict, const Workload& workload, int threads)
     const auto compare = [&](const std::string& stage, double cpu_ms) {
         const std::string gpu_ms = verdict.get(stage + "_ms." + verdict.get("kernels"));
         fields[stage + "_ms.cpu"] = rounded(cpu_ms);
-        if (parse_int("a stored time", gpu_ms) < std::lround(cpu_ms)) fields[stage] = "vulkan";
+        if (parse_int("a stored time", gpu_ms) < std::llround(cpu_ms)) fields[stage] = "vulkan";
     };
     compare("vision", time_vision_ms(workload, *cpu));
     compare("decoder", time_decoder_ms(workload, *cpu));

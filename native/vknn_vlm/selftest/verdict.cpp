@@ -1,5 +1,6 @@
 #include "selftest/verdict.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "base/error.h"
@@ -9,13 +10,9 @@ namespace vknn::selftest {
 namespace {
 
 // The file's first line. An empty line precedes each verdict. A file in any other format is
-// ignored, which only costs a new self-test.
-constexpr std::string_view kFormat = "verdicts 1";
+// ignored, which only costs a new self-test. So raise the number when the way of timing changes.
+constexpr std::string_view kFormat = "verdicts 2";
 constexpr size_t kMaxVerdicts = 64;
-
-std::string path_of(const std::string& state, const vulkan::Gpu& gpu) {
-    return concat(state, "/gpu-", gpu.identity, ".verdict");
-}
 
 }  // namespace
 
@@ -35,9 +32,17 @@ vulkan::KernelSet Verdict::kernels() const {
     return vulkan::kernel_set_named(get("kernels"), get("row"));
 }
 
-std::vector<Verdict> load_verdicts(const std::string& state, const vulkan::Gpu& gpu) {
-    if (state.empty()) return {};
-    std::istringstream lines(read_cache_file(path_of(state, gpu)).value_or(""));
+std::optional<Verdict> VerdictStore::find(const Fields& wanted) const {
+    for (const Verdict& verdict : load()) {
+        const Fields& has = verdict.fields;
+        if (std::includes(has.begin(), has.end(), wanted.begin(), wanted.end())) return verdict;
+    }
+    return std::nullopt;
+}
+
+// The newest first.
+std::vector<Verdict> VerdictStore::load() const {
+    std::istringstream lines(read_cache_file(path_).value_or(""));
     std::string line;
     if (!std::getline(lines, line) || line != kFormat) return {};
     std::vector<Verdict> verdicts;
@@ -50,13 +55,12 @@ std::vector<Verdict> load_verdicts(const std::string& state, const vulkan::Gpu& 
     return verdicts;
 }
 
-void save_verdicts(const std::string& state, const vulkan::Gpu& gpu,
-                   std::vector<Verdict> verdicts) {
-    if (state.empty()) return;
-    if (verdicts.size() > kMaxVerdicts) verdicts.resize(kMaxVerdicts);
-    std::string text = concat(kFormat, "\n");
-    for (const Verdict& verdict : verdicts) text += "\n" + verdict.text();
-    write_cache_file(path_of(state, gpu), text);
+void VerdictStore::save(const Verdict& newest, std::vector<Verdict> older) const {
+    if (path_.empty() || !newest.get("interrupted").empty()) return;
+    older.resize(std::min(older.size(), kMaxVerdicts - 1));
+    std::string text = concat(kFormat, "\n\n", newest.text());
+    for (const Verdict& verdict : older) text += "\n" + verdict.text();
+    write_cache_file(path_, text);
 }
 
 }  // namespace vknn::selftest

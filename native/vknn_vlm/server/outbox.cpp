@@ -23,17 +23,6 @@ void Outbox::send_floats(std::string_view head, const std::vector<float>& floats
     send(concat(head, " ", bytes.size()), bytes);
 }
 
-void Outbox::report_fallback(const std::string& cause) {
-    std::fprintf(stderr, "vknn_vlm: the CPU takes over: %s\n", cause.c_str());
-    unsent_fallback_ = cause;
-    if (greeted_) greet();
-}
-
-void Outbox::greet() {
-    greeted_ = true;
-    if (!unsent_fallback_.empty()) send("FALLBACK " + std::exchange(unsent_fallback_, ""));
-}
-
 void Outbox::beat() {
     while (true) {
         std::this_thread::sleep_for(std::chrono::milliseconds(500));

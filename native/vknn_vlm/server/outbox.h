@@ -19,11 +19,6 @@ public:
     // The line `head` with the number of bytes appended, and then the floats.
     void send_floats(std::string_view head, const std::vector<float>& floats);
 
-    // Says on stderr that the CPU takes over. A host that has shaken hands, or later does, is told
-    // too.
-    void report_fallback(const std::string& cause);
-    void greet();
-
     void set_busy(bool busy) { busy_ = busy; }
 
     // The heartbeat thread: sends the work counter twice a second while the runner is busy.
@@ -32,8 +27,6 @@ public:
 private:
     Output output_;
     std::mutex mutex_;
-    bool greeted_ = false;
-    std::string unsent_fallback_;
     std::atomic<bool> busy_{true};
 };
 
