@@ -8,9 +8,9 @@ from safetensors.torch import load_file, save_file
 
 from tests.support.families import ZEPHYR, InProcess, make_text_model, sentencepiece_tokenizer
 from vlmhost.base.progress import Reporter
-from vlmhost.base.settings import ModelSettings
+from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.library.launcher import Launcher
-from vlmhost.protocol import Generation, Token
+from vlmhost.protocol import Token
 
 VOCABULARY, WIDTH = 3003, 96
 
