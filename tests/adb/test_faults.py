@@ -53,11 +53,11 @@ def test_a_link_that_stalls_and_comes_back(rig, phone, slow):
     process = rig.start(*question, bufsize=0, env=IMPATIENT)
     printed = process.stdout.read(1)
     phone.control("freeze")
-    expected = rig.vlmhost(*question, "--local").ok().stdout
     time.sleep(7)
     assert process.poll() is None
     phone.control("thaw")
-    assert printed.decode() + Finished(process).ok().stdout == expected
+    rest = Finished(process).ok().stdout
+    assert printed.decode() + rest == rig.vlmhost(*question, "--local").ok().stdout
 
 
 @pytest.mark.slow

@@ -82,7 +82,10 @@ class DevicePool:
         """How many requests can run at once. While one finds no room, it is those that do run."""
         with self._lock:
             usable = self._usable()
-            if any(each.tokens and not self._home(each, usable) for each in self._queue):
+            is_loaded = all(each.runner for each in usable)
+            if is_loaded and any(
+                each.tokens and not self._home(each, usable) for each in self._queue
+            ):
                 return max(sum(each.running for each in usable), 1)
             return sum(each.lanes for each in usable)
 
@@ -123,12 +126,16 @@ class DevicePool:
             ticket.has_turn.clear()
             self._dispatch()
 
-    def lend(self, ticket: Ticket, cancelled: Callable[[], bool]) -> Lease | None:
+    def lend(
+        self, ticket: Ticket, tokens: int, tiles: Sequence[Tile], cancelled: Callable[[], bool]
+    ) -> Lease | None:
         """Wait for a lane; None if that is cancelled. Call `leave` afterwards, whatever happens.
 
         A request whose turn comes on a device with no runner starts one.
         """
-        self.enter(ticket)
+        with self._lock:
+            ticket.tokens, ticket.tiles = tokens, tiles
+            self.enter(ticket)
         while not cancelled():
             if not ticket.has_turn.wait(_POLL):
                 with self._lock:  # a runner gains lanes unannounced when it falls back to the CPU

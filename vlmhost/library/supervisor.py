@@ -85,8 +85,7 @@ class Supervisor:
     def _attempt(
         self, attempt: _Attempt, plan: AnswerPlan, ticket: Ticket, cancelled: IsCancelled
     ) -> Iterator[Started | Shared | Reply]:
-        ticket.tokens, ticket.tiles = plan.tokens, plan.prompt.tiles
-        attempt.lease = lease = self._pool.lend(ticket, cancelled)
+        attempt.lease = lease = self._pool.lend(ticket, plan.tokens, plan.prompt.tiles, cancelled)
         if lease is None:
             return
         replica, runner = lease.replica, lease.runner

@@ -41,12 +41,11 @@ class Ticket:
     on_admitted: Callable[[], None] | None = None
     arrival: int = field(default_factory=itertools.count().__next__)
 
-    # Set by the supervisor
-    tokens: int = 0  # the most that its sequence can have; 0 unless it waits for a lane
-    tiles: Sequence[Tile] = ()
-    alone_on: Replica | None = None  # where it is to run with no other request
+    alone_on: Replica | None = None  # where it is to run with no other request, after failures
 
     # Set by the pool
+    tokens: int = 0  # the most that its sequence can have; 0 unless it waits for a lane
+    tiles: Sequence[Tile] = ()
     replica: Replica | None = None  # where its latest turn was
     lease: Lease | None = None
     has_turn: threading.Event = field(default_factory=threading.Event)

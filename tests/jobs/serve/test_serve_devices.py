@@ -108,7 +108,7 @@ def test_a_phone_that_is_attached_later_joins_in_once(rig, phone, tiny):
         last = rig.add()
         eventually(lambda: client.metric("up")[last.serial])
         assert len(client.metric("up")) == 3
-        assert len(later.runners()) == 1
+        assert len(later.runners()) == 3  # in the whole rig
 
 
 @pytest.mark.parametrize("option", ["--local", "--serial=a"])

@@ -100,7 +100,11 @@ def test_unfinished_bodies_share_a_limit_that_leaves_room_for_small_ones(server)
 
 
 def test_requests_that_were_given_up_or_refused_are_not_kept(server):
-    body = json.dumps({"messages": [user("Hi", "data:image/png;base64," + "A" * 20 * MB)]})
+    def asking(picture):
+        url = f"data:image/png;base64,{base64.b64encode(picture + bytes(15 * MB)).decode()}"
+        return json.dumps({"messages": [user("Hi", url)]})
+
+    body, refused = asking(CAT.read_bytes()), asking(b"")
     for _ in range(4):  # the watchdog would end a runner that stood still for all of them
         with server.busy():
             for _ in range(5):
@@ -108,7 +112,7 @@ def test_requests_that_were_given_up_or_refused_are_not_kept(server):
                 eventually(lambda: server.load() == MAX_LANES + 1)
                 waiting.close()
                 eventually(lambda: server.load() == MAX_LANES)
-    assert {server.fetch(CHAT, body)[0] for _ in range(10)} == {400}
+    assert {server.fetch(CHAT, refused)[0] for _ in range(10)} == {400}
     assert server.growth() < 250 * MB
 
 

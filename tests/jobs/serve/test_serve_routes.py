@@ -108,7 +108,7 @@ def test_hanging_up_drops_the_remaining_answers(server, stream):
 def test_a_text_completion_is_that_of_ask_raw(server, session):
     create, prompts = server.client.completions.create, ["Once upon", "<image> 猫"]
     expected = [session.ask(each, raw=True, max_tokens=12) for each in prompts]
-    reply = create(model="any", prompt=prompts, n=2)
+    reply = create(model="any", prompt=prompts, n=2, temperature=0)
     Completion.model_validate(reply.to_dict())
     assert [each.text for each in reply.choices] == [each.text for each in expected for _ in "12"]
     assert [each.index for each in reply.choices] == [0, 1, 2, 3]
