@@ -129,6 +129,7 @@ def json_fields():
         answered, failed = map(json.loads, results.read_text().splitlines())
         script = f"/img {PICTURE}\nWhat?\n/img {PICTURE}\n/save {chat}\n"
         bench = ["--runs=1", "--warmup=0", "--profile", "--json"]
+        (measured,) = vlmhost("bench", *LOCAL, *bench).records  # f78cc7c's lacks `results`
         return {
             "ask": printed("ask", *LOCAL, "--json", "-n", 2, "-i", PICTURE),
             "ask --choices": printed("ask", *LOCAL, "--json", "--choices=a,b", "Which?"),
@@ -138,7 +139,7 @@ def json_fields():
             "batch answer": _fields(answered),
             "batch error": _fields(failed),
             "batch settings": _fields(json.loads(Path(f"{results}.settings").read_text())),
-            "bench": printed("bench", *LOCAL, *bench),
+            "bench": _fields(measured | measured.get("results", [{}])[0]),
             "models": printed("models", "--json", env={"VLMHOST_CACHE": folder}),
             "models inspect": printed("models", "inspect", MODEL, "--json"),
         }

@@ -18,6 +18,8 @@ RELEASES = {
 WIDENED = [("multiple", False, True), ("required", True, False)]
 # These defaults now depend on the model, and on whether it thinks.
 NEW_DEFAULTS = ("precision/default", "temp/default")
+# It is the same, but click does not hold the default of a flag that can be repeated.
+NEW_DEFAULTS += ("bench/parameters/-m/default", "bench/parameters/--model/default")
 
 
 def breaks(released, now, path=""):
