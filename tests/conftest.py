@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import sys
+import sysconfig
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +17,8 @@ os.environ["VLMHOST_CACHE"] = str(WORK / "cache")
 os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", str(WORK / "cache/zig"))  # for the other caches too
 os.environ["ADB_MDNS"] = "0"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
-os.environ["PATH"] = str(Path(PYTHON).parent) + os.pathsep + os.environ["PATH"]
+_SCRIPTS = sysconfig.get_path("scripts") if sys.executable == PYTHON else str(Path(PYTHON).parent)
+os.environ["PATH"] = _SCRIPTS + os.pathsep + os.environ["PATH"]
 _OURS = ("VLMHOST_ACCELERATOR", "VLMHOST_KEEP", "VLMHOST_NDK", "VLMHOST_QNN", "VKNN_")
 for name in list(os.environ):
     if name.startswith(("ANDROID_", "ADB_SERVER", "NDK_", *_OURS)):

@@ -9,6 +9,8 @@ import inspect
 import re
 from types import ModuleType
 
+from tests.support.running import ROOT
+
 _SIGNS = {
     "linux": re.compile(
         r"\b(Rig|unshare|prlimit|RLIMIT_AS|ru_maxrss|sched_[gs]etaffinity|taskset|qemu|LD_PRELOAD"
@@ -24,7 +26,9 @@ _SIGNS = {
 
 def markers_of(item, conftest):
     """Whatever needs Linux needs POSIX."""
-    if item.path.parent.name == "native" or item.get_closest_marker("linux"):
+    if item.path.is_relative_to(ROOT / "tests/windows/on_windows"):
+        return set()
+    if item.path.is_relative_to(ROOT / "tests/native") or item.get_closest_marker("linux"):
         return {"linux", "posix"}
     namespace = vars(conftest) | vars(item.module)
     fixtures = [namespace[name] for name in item.fixturenames if callable(namespace.get(name))]
