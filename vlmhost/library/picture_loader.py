@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vlmhost.base.progress import Reporter
-from vlmhost.device import Device
+from vlmhost.device import Device, LocalDevice
 from vlmhost.families import pointing_format
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.excerpt import Excerpt
@@ -138,4 +138,5 @@ class PictureLoader:
 
         if isinstance(self._device, AdbDevice):
             return self._device.link
-        return server.select(os.environ.get("ANDROID_SERIAL"))
+        named = self._device.phone if isinstance(self._device, LocalDevice) else None
+        return server.select(named or os.environ.get("ANDROID_SERIAL"))

@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from vlmhost.base import defaults
-from vlmhost.base.errors import InputError, explain
+from vlmhost.base.errors import explain
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
 from vlmhost.jobs.mcp.screen import Checked, Located, Said, Screen
@@ -39,10 +39,6 @@ _Choices = Annotated[tuple[str, ...], Field(description="The possible answers.")
 
 def serve(settings: ModelSettings, reading_model: str, allow_taps: bool, log: Reporter) -> None:
     """Until standard input ends."""
-    if settings.local and settings.serial:
-        raise InputError(
-            "--serial and --local exclude each other. With --local, ANDROID_SERIAL names the phone."
-        )
     # The SDK would obey Ctrl-C only after another line of input. The runner ends with us.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     worker = Worker(log)
