@@ -6,6 +6,7 @@ import sys
 import sysconfig
 from collections import Counter
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.support.running import PYTHON, WORK, vlmhost
 
 # Before anything reads them. No test may see the user's own cache, devices or NDK.
 os.environ["VLMHOST_CACHE"] = str(WORK / "cache")
+os.environ["VLMHOST_STATE"] = str(WORK / "state")
 os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", str(WORK / "cache/zig"))  # for the other caches too
 os.environ["ADB_MDNS"] = "0"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
@@ -75,6 +77,12 @@ def pytest_collection_modifyitems(config, items):
         counts = Counter(item.path for item in items)
         slow = {item.path for item in items if item.get_closest_marker("slow")}
         items.sort(key=lambda item: (item.path not in slow, -counts[item.path], item.path))
+
+
+@pytest.fixture(autouse=True)
+def _own_state(tmp_path_factory, monkeypatch):
+    """A chat's history, and consents, do not outlast their test."""
+    monkeypatch.setenv("VLMHOST_STATE", str(tmp_path_factory.getbasetemp() / f"state-{uuid4()}"))
 
 
 @pytest.fixture(scope="session")

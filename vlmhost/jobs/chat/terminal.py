@@ -10,7 +10,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.output import create_output
 
-from vlmhost.base import cache, signals
+from vlmhost.base import signals, state
 from vlmhost.jobs.chat.chat import COMMANDS
 from vlmhost.jobs.chat.settings import SETTINGS
 
@@ -42,7 +42,7 @@ def entries() -> Iterator[str]:
 
 
 def _history() -> History:
-    path = cache.directory() / "chat-history"
+    path = state.file("chat-history")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)
