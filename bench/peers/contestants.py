@@ -67,7 +67,8 @@ def first_token(*command, env=None):
 def bench(*flags, model=MODEL, program=VLMHOST, env=None):
     command = [program, "bench", "--local", "-m", model, "--threads", THREADS, "--json"]
     results = json.loads(output(*command, "--runs=1", "--warmup=0", *flags, env=env)[0])
-    return {name: spread["median"] for name, spread in results["figures"].items()}
+    (result,) = results.get("results", [results])  # an earlier commit prints one by itself
+    return {name: spread["median"] for name, spread in result["figures"].items()}
 
 
 def vlmhost(model, program=VLMHOST):

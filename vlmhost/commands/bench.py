@@ -7,11 +7,12 @@ from click.core import ParameterSource
 from vlmhost.base.errors import InputError
 from vlmhost.base.settings import ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.argument_or_flag import Decorator
 from vlmhost.commands.path_arguments import every_match
 from vlmhost.jobs.terminal.console import Console
 
 
-def _count(flags: str, default: int, least: int, text: str) -> options.Decorator:
+def _count(flags: str, default: int, least: int, text: str) -> Decorator:
     kind = click.IntRange(least)
     return click.option(
         *flags.split(), type=kind, default=default, show_default=True, metavar="N", help=text
@@ -54,7 +55,7 @@ def _count(flags: str, default: int, least: int, text: str) -> options.Decorator
     "charging, also measure the energy of an answer.",
 )
 @click.option("--out", type=options.path, metavar="FILE", help="Also save the results as JSON.")
-@options.model_settings
+@options.several_model_settings
 @options.as_json
 @options.console
 def command(
@@ -70,7 +71,7 @@ def command(
     compare: tuple[str, ...],
     sustain: float | None,
     out: str | None,
-    settings: ModelSettings,
+    settings: list[ModelSettings],
     as_json: bool,
     console: Console,
 ) -> None:
@@ -78,6 +79,7 @@ def command(
 
     \b
       vlmhost bench -m smolvlm2-256m --profile
+      vlmhost bench -m smolvlm2-256m -m smolvlm2-500m
       vlmhost bench --synthetic smolvlm2-2.2b --weights q4     nothing to download
       vlmhost bench --backend vulkan --out phone.json
       vlmhost bench --vary weights=q8,q4 --vary backend=cpu,vulkan
@@ -91,7 +93,7 @@ def command(
     if synthetic is not None:
         if click.get_current_context().get_parameter_source("model") != ParameterSource.DEFAULT:
             raise InputError("--synthetic and --model exclude each other. Give one of them.")
-        settings = dataclasses.replace(settings, model=f"synthetic:{synthetic}")
+        settings = [dataclasses.replace(each, model=f"synthetic:{synthetic}") for each in settings]
     picture = Picture.from_argument(image) if image else None
     bench = Bench(
         work=Workload(picture, split, prompt_tokens, max_tokens),

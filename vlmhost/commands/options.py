@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -13,13 +13,11 @@ from vlmhost.base import defaults
 from vlmhost.base.errors import InputError
 from vlmhost.base.options import Option, options_of
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
+from vlmhost.commands.argument_or_flag import PROMPT_FLAGS, Command, Decorator, complete_file
 from vlmhost.commands.bare_files import is_media_file
 from vlmhost.commands.path_arguments import PathType, at_most_one, every_match
 from vlmhost.jobs.keep.arguments import VARIABLE as KEEP_VARIABLE
 from vlmhost.jobs.terminal.console import Console
-
-Command = Callable[..., None]
-Decorator = Callable[[Command], Command]
 
 
 def _flag(option: Option) -> Decorator:
@@ -93,13 +91,13 @@ def several_model_settings(command: Command) -> Command:
     return decorated
 
 
-def _complete_model(_: click.Context, __: click.Parameter, typed: str) -> list[Any]:
+def _complete_model(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
     from vlmhost.models.catalogue import ALIASES
 
     aliases = [CompletionItem(alias) for alias in ALIASES if alias.startswith(typed)]
-    return aliases or [CompletionItem(typed, type="file")]
+    return aliases or complete_file(ctx, param, typed)
 
 
 def one_file(*flags: str, help: str) -> Decorator:
@@ -158,8 +156,7 @@ pages = click.option(
 )
 system = click.option("--system", metavar="TEXT", help="A system prompt.")
 prompts = click.option(
-    "--prompt",
-    "--question",
+    *PROMPT_FLAGS,
     "prompts",
     multiple=True,
     callback=_checked_prompts,
@@ -207,6 +204,7 @@ model = _model_option("model")
 weights = _model_option("weights")
 adapter = _model_option("adapter")
 serial = _model_option("serial")
+local = _model_option("local")
 ddir = _model_option("ddir")
 runner = _model_option("runner")
 gpu = _model_option("gpu")

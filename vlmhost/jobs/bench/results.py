@@ -13,7 +13,7 @@ Result = dict[str, Any]
 """What was measured with one set of settings."""
 
 FORMAT = "vlmhost-bench"
-VERSION = 2  # a list of results. Version 1 is a single one, and is still written for a plain run.
+VERSION = 2  # a list of results. Version 1 is a single one.
 KIND = Kind.marked("a saved benchmark", rb'\A\s*\{\s*"format":\s*"vlmhost-bench"')
 
 _MAX_BYTES = 256 << 20
@@ -31,11 +31,7 @@ def spread(values: Sequence[float]) -> dict[str, Any]:
     }
 
 
-def single(result: Result) -> dict[str, Any]:
-    return {"format": FORMAT, "version": 1, **result}
-
-
-def several(results: Sequence[Result]) -> dict[str, Any]:
+def document(results: Sequence[Result]) -> dict[str, Any]:
     return {"format": FORMAT, "version": VERSION, "results": list(results)}
 
 

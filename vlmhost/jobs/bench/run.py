@@ -36,7 +36,7 @@ class Bench:
         if self.sustain and self.profile:
             raise InputError("--sustain and --profile exclude each other. Give one of them.")
 
-    def run(self, settings: ModelSettings, console: Console) -> None:
+    def run(self, settings: Sequence[ModelSettings], console: Console) -> None:
         wanted = variants(settings, self.vary)
         output = None if self.out is None else Output(self.out, results.KIND)
         if output:
@@ -46,10 +46,7 @@ class Bench:
         saved = [each for path in self.compare for each in self._load(path)]
         measured = self._measure(wanted, console)
         columns = results.compared(measured, saved)
-        is_plain = not (self.vary or self.compare or self.sustain)
-        document = (
-            results.single(measured[0]) if is_plain else results.several(columns[len(saved) :])
-        )
+        document = results.document(columns[len(saved) :])
         try:
             if output:
                 output.write(json.dumps(document, indent=2) + "\n")
@@ -93,7 +90,7 @@ class Bench:
                 benchmarks, console, warmup=self.warmup, runs=self.runs, profile=self.profile
             )
         return [
-            result | ({"varied": variant.varied} if self.vary else {})
+            result | ({"varied": variant.varied} if variant.varied else {})
             for result, variant in zip(measured, wanted, strict=True)
         ]
 
@@ -102,15 +99,15 @@ class Bench:
     ) -> list[Result]:
         """One after the other, since each is to warm the device by itself."""
         measured = []
-        at_first: dict[str, Sensors] = {}
+        before: dict[str, Sensors] = {}
         for benchmark in benchmarks[1:]:  # one that cannot start is to fail now, not in an hour
             benchmark.launcher.start()[0].close()
         for benchmark in benchmarks:
-            place = benchmark.launcher.device
-            if place.name in at_first:
-                heat.cool_down(place, at_first[place.name], seconds, console)
+            measured_on = benchmark.launcher.device
+            if measured_on.name in before:
+                heat.cool_down(measured_on, before[measured_on.name], seconds, console)
             else:
-                at_first[place.name] = heat.read(place)
+                before[measured_on.name] = heat.read(measured_on)
             measured.append(
                 sustain(benchmark, seconds, warmup=self.warmup, runs=self.runs, reporter=console)
             )

@@ -1,4 +1,4 @@
-"""From --vary to the settings of each combination."""
+"""From --vary, and a repeated -m or --weights, to the settings of each combination."""
 
 import csv
 import dataclasses
@@ -13,7 +13,7 @@ from vlmhost.base.options import Option, options_of
 from vlmhost.base.settings import ModelSettings
 
 _NAMES = "model weights backend threads precision image-tokens gpu serial runner"
-_MOST = 64
+_MAX_VARIANTS = 64
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,24 @@ class Variant:
     varied: dict[str, Any]  # the values that set it apart, by their fields' names
 
 
-def variants(settings: ModelSettings, arguments: Sequence[str]) -> list[Variant]:
-    """Each argument is OPTION=A,B,... With none, there is one variant."""
+def variants(chosen: Sequence[ModelSettings], arguments: Sequence[str]) -> list[Variant]:
+    """Each argument is OPTION=A,B,... The chosen settings differ only in model and weights."""
+    settings = chosen[0]
     values: dict[str, dict[Any, None]] = {}
+    for name in ("model", "weights"):
+        if len(repeated := dict.fromkeys(getattr(each, name) for each in chosen)) > 1:
+            values[name] = repeated
     for argument in arguments:
         option, given = _parse(argument)
-        if getattr(settings, option.name) != option.default:
+        if any(getattr(each, option.name) != option.default for each in chosen):
             raise InputError(f"The {option.label} is both set and varied. Give only --vary.")
         values.setdefault(option.name, {}).update(dict.fromkeys(given))
-    if (count := math.prod(map(len, values.values()))) > _MOST:
-        raise InputError(f"--vary makes {count} combinations, and the limit is {_MOST}. Vary less.")
+    if settings.local and "serial" in values:
+        raise InputError("With --local no device is measured. Leave it out, or --vary serial.")
+    if (count := math.prod(map(len, values.values()))) > _MAX_VARIANTS:
+        raise InputError(
+            f"That makes {count} combinations, and the limit is {_MAX_VARIANTS}. Vary less."
+        )
     combinations = (
         dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())
     )
