@@ -19,7 +19,7 @@ from vlmhost.library.supervisor import RequestError
 from vlmhost.library.ticket import Affinity
 
 # Questions under way for each device. In order, quick ones wait unsaved behind a slow one.
-_MOST_IN_ORDER, _MOST_IN_ANY_ORDER = 32, 128
+_MAX_ORDERED, _MAX_UNORDERED = 32, 128
 
 Answered = tuple[Job, Record]
 
@@ -29,12 +29,12 @@ def answer_all(
 ) -> Generator[Answered, None, None]:
     """One record for each question. If the last device fails too, its error is raised."""
     in_order = model.devices == 1
-    most = _MOST_IN_ORDER if in_order else _MOST_IN_ANY_ORDER
+    window = _MAX_ORDERED if in_order else _MAX_UNORDERED
     tasks = _tasks(jobs, model, spec, sources)
     with (
         model,
         Submission[Answered](
-            model, tasks, lambda: most * model.devices, in_order=in_order
+            model, tasks, lambda: window * model.devices, in_order=in_order
         ) as answers,
     ):
         model.start()  # while the first pictures are tiled
@@ -92,4 +92,5 @@ def _outcome(
     if not answer.schema_error:
         return answer.to_dict()
     is_cut = CUT in answer.flags
-    return {"error": why_cut(answer, spec.generation.max_tokens) if is_cut else answer.schema_error}
+    error_text = why_cut(answer, spec.generation.max_tokens) if is_cut else answer.schema_error
+    return {"error": error_text, "schema_error": answer.schema_error}

@@ -36,6 +36,7 @@ class Verdict:
             "weights": self.model.info.weights,
             "device": self.model.device.name,
             "backend": self.backend or None,
+            "ok": self.passed,
             "off": None if self.passed else self.findings[-1].stage,
             "stages": [dataclasses.asdict(finding) for finding in self.findings],
         }
