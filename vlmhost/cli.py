@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -16,7 +17,7 @@ from vlmhost import commands
 from vlmhost.base import signals
 from vlmhost.base.errors import VlmhostError, explain
 from vlmhost.commands import help_layout
-from vlmhost.jobs.keep.arguments import KEEPER_COMMAND
+from vlmhost.jobs.keep.arguments import ANSWER_COMMAND, KEEPER_COMMAND
 from vlmhost.jobs.keep.caller import hand_over
 from vlmhost.jobs.terminal import streams
 from vlmhost.jobs.terminal.console import say
@@ -24,15 +25,20 @@ from vlmhost.jobs.terminal.console import say
 STDOUT_CLOSED = 141
 
 
+@cache
+def _command_names() -> list[str]:
+    names = (file.removesuffix(".py") for file in os.listdir(commands.__path__[0]))  # noqa: PTH208
+    return sorted(name for name in names if name.isalpha() and name != "options")
+
+
 class _Group(click.Group):
     """Each module under commands/ is a command, and is imported only when it is wanted."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        names = (file.removesuffix(".py") for file in os.listdir(commands.__path__[0]))  # noqa: PTH208
-        return sorted(name for name in names if name.isalpha() and name != "options")
+        return _command_names()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        if cmd_name not in (*self.list_commands(ctx), ANSWER_COMMAND):
             return None
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         help_layout.group_options(command)
@@ -43,6 +49,7 @@ class _Group(click.Group):
         click.Command.format_options(self, ctx, formatter)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[help_layout.BRIEF] = "-h" in args and "--help" not in args
         with _exiting_on_failure(ctx):  # --help and --version write from here
             return super().parse_args(ctx, args)
 
@@ -87,7 +94,8 @@ def cli() -> None:
       vlmhost doctor
 
     A device is a phone, or anything else that adb lists. With none attached, or with --local, the
-    model runs on this computer. `vlmhost COMMAND --help` has examples and options.
+    model runs on this computer. `vlmhost COMMAND -h` has examples and the main options, and
+    `--help` has all.
     """
 
 

@@ -3,7 +3,7 @@ import sys
 import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console
 
@@ -12,13 +12,14 @@ from vlmhost.jobs.terminal.console import Console
 @options.image
 @options.video
 @options.screen
-@click.option("--prompt", "--question", "question", metavar="TEXT", help="The first question.")
+@argument_or_flag.question("prompt", "The first question.")
 @click.option("--once", is_flag=True, help="Leave after the first answer.")
 @options.system
 @options.split
 @options.pages
 @options.frame_choice
 @options.model_settings
+@options.keep
 @options.generation
 @options.as_json
 @options.console
@@ -26,13 +27,14 @@ def command(
     images: tuple[str, ...],
     videos: tuple[str, ...],
     screen: bool,
-    question: str | None,
+    prompt: str | None,
     once: bool,
     system: str | None,
     split: bool,
     pages: str | None,
     frame_choice: FrameChoice,
     settings: ModelSettings,
+    keep: float | None,
     generation: Generation,
     as_json: bool,
     console: Console,
@@ -41,7 +43,7 @@ def command(
 
     \b
       vlmhost chat
-      vlmhost chat --image cat.jpg --prompt "What is this?"
+      vlmhost chat -i cat.jpg "What is this?"
       printf '/img cat.jpg\\nWhat is this?\\nWhat colour?\\n' | vlmhost chat --json
 
     Each line is a question. `/img PATH` attaches a picture to the next one; `/help` lists the rest.
@@ -57,12 +59,13 @@ def command(
         videos=videos,
         frame_choice=frame_choice,
         screen=screen,
-        question=question,
+        question=prompt,
         once=once,
         system=system,
         split=split,
         pages=PageRanges.parse(pages),
         as_json=as_json,
+        keep=keep,
     )
     if not passed:
         sys.exit(1)

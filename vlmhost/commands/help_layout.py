@@ -5,6 +5,9 @@ import click
 from vlmhost.base.options import options_of
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 
+# The key in a context's `meta` of whether -h was typed, and not --help.
+BRIEF = "brief help"
+
 # Where a command or an option goes that is in no group. A test keeps it empty.
 UNGROUPED = "Other"
 
@@ -16,6 +19,7 @@ _COMMANDS = {
     "Models": "models convert ps stop",
     "Devices": "devices doctor deploy clean build",
     "Measure and check": "bench verify preprocess",
+    "Your shell": "completion",
 }
 
 # The groups that commands share, in their order. A field in base/settings.py names its own.
@@ -45,6 +49,30 @@ _OWN_GROUPS = {
     "watch": "Watching",
 }
 
+# What -h shows of the commands that have many options.
+_MAIN_FLAGS = {
+    "ask": "--image --screen --prompt --split --video --choices --schema --max-tokens --expect "
+    "--model --keep --serial --local --json",
+    "batch": "--prompt --split --pages --videos --choices --schema --max-tokens --model --serial "
+    "--local --all-devices --out --export --report",
+    "bench": "--profile --vary --compare --sustain --model --weights --synthetic --serial --local "
+    "--backend --out --json",
+    "chat": "--image --screen --system --split --video --max-tokens --temp --model --keep --serial "
+    "--local --json",
+    "eval": "--prompt --split --choices --schema --min-accuracy --model --weights --serial --local "
+    "--all-devices --report --json",
+    "locate": "--tap --image --screen --split --model --keep --serial --local --draw --json",
+    "mcp": "--allow-taps --model --weights --reading-model --serial --local",
+    "read": "--screen --pages --model --keep --serial --local --all-devices --out --format --json",
+    "serve": "--host --port --api-key --allow-origin --system --split --max-tokens --model "
+    "--serial --local --all-devices",
+    "verify": "--image --split --model --weights --against --serial --local --backend --json",
+    "watch": "--interval --screen --split --video --choices --until --timeout --model --keep "
+    "--serial --local --json",
+}
+
+Row = tuple[str, str]  # an option's flags, and its help
+
 
 def group_options(command: click.Command) -> None:
     """Makes its --help, and that of its subcommands, list the options in groups."""
@@ -64,17 +92,30 @@ def write_commands(group: click.Group, ctx: click.Context, formatter: click.Help
     _write({**sections, UNGROUPED: list(summaries.items())}, formatter)
 
 
-def _write_options(ctx: click.Context, formatter: click.HelpFormatter) -> None:
+def option_groups(ctx: click.Context) -> dict[str, list[tuple[click.Option, Row]]]:
+    """A command's options under their headings, in the order of its help."""
     command, shared = ctx.command, _shared_groups()
     own = _OWN_GROUPS.get(command.name or "", UNGROUPED)
-    sections: dict[str, list[tuple[str, str]]] = {heading: [] for heading in (own, *_FLAGS)}
+    groups: dict[str, list[tuple[click.Option, Row]]] = {each: [] for each in (own, *_FLAGS)}
     for option in command.get_params(ctx):
         if isinstance(option, click.Option) and (row := option.get_help_record(ctx)):
             heading = next((shared[flag] for flag in option.opts if flag in shared), own)
-            sections[heading].append(row)
-    if isinstance(command, click.Group):
-        command.format_commands(ctx, formatter)
-    _write(sections, formatter)
+            groups[heading].append((option, row))
+    return groups
+
+
+def _write_options(ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    groups = option_groups(ctx)
+    main = set(_MAIN_FLAGS.get(ctx.command.name or "", "").split() if ctx.meta.get(BRIEF) else ())
+    if isinstance(ctx.command, click.Group):
+        ctx.command.format_commands(ctx, formatter)
+    if not main:
+        _write({heading: [row for _, row in rows] for heading, rows in groups.items()}, formatter)
+        return
+    options = [each for rows in groups.values() for each in rows]
+    _write({"Main options": [row for each, row in options if main & {*each.opts}]}, formatter)
+    formatter.write_paragraph()
+    formatter.write_text(f"`{ctx.command_path} --help` lists all {len(options)} options.")
 
 
 def _shared_groups() -> dict[str, str]:
@@ -84,11 +125,11 @@ def _shared_groups() -> dict[str, str]:
     return groups
 
 
-def _write(sections: dict[str, list[tuple[str, str]]], formatter: click.HelpFormatter) -> None:
+def _write(sections: dict[str, list[Row]], formatter: click.HelpFormatter) -> None:
     """The second column begins at the same place in all sections."""
     widest = 24  # a longer name gets a line to itself
     lengths = (len(name) for rows in sections.values() for name, _ in rows)
-    width = max(length for length in lengths if length <= widest)
+    width = max((length for length in lengths if length <= widest), default=0)
     for heading, rows in sections.items():
         if rows:
             with formatter.section(heading):

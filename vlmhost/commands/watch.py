@@ -3,13 +3,13 @@ import sys
 import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("watch", cls=QuestionCommand)
-@click.argument("prompt", default="")
+@argument_or_flag.question("prompt", "Another way to give PROMPT.")
 @click.option("--screen", is_flag=True, help="Watch the device's screen.")
 @options.one_file("--video", help="Go through a video, or device:PATH.")
 @options.start
@@ -32,11 +32,12 @@ from vlmhost.jobs.terminal.console import Console
 @options.system
 @options.split
 @options.model_settings
+@options.keep
 @options.generation
 @options.as_json
 @options.console
 def command(
-    prompt: str,
+    prompt: str | None,
     screen: bool,
     video: str | None,
     start: str | None,
@@ -50,6 +51,7 @@ def command(
     system: str | None,
     split: bool,
     settings: ModelSettings,
+    keep: float | None,
     generation: Generation,
     as_json: bool,
     console: Console,
@@ -69,7 +71,7 @@ def command(
 
     videos = videos_from_arguments([video] if video else [], FrameChoice(None, start, end))
     watch = Watch(
-        question=prompt,
+        question=prompt or "",
         screen=screen,
         video=next(iter(videos), None),
         interval=interval,
@@ -82,5 +84,5 @@ def command(
         constraint=parse_constraint(choices, schema, generation.stop),
         as_json=as_json,
     )
-    if not watch.run(settings, console):
+    if not watch.run(settings, console, keep):
         sys.exit(1)

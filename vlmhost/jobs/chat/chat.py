@@ -18,6 +18,7 @@ from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.videos import Video, has_video_name
 from vlmhost.jobs.chat import paths, saved, settings, transcript
 from vlmhost.jobs.chat.settings import SETTINGS
+from vlmhost.jobs.kept_model import lasting_model
 from vlmhost.jobs.terminal.console import Console, say, table
 from vlmhost.jobs.terminal.printer import AnswerPrinter
 from vlmhost.library.answer import Answer
@@ -40,6 +41,7 @@ class Chat:
         frame_choice: FrameChoice,
         as_json: bool,
         interactive: bool,
+        keep: float | None = None,
     ) -> None:
         self._answered = 0
         self.failed = False
@@ -52,6 +54,7 @@ class Chat:
         self._frame_choice = frame_choice
         self._printer = AnswerPrinter(console, as_json=as_json)
         self._interactive = interactive
+        self._keep = keep
         self._pending: list[Attachment] = []
         self._unanswered: str | None = None  # the last question, if it failed or was cancelled
         self._last: dict[str, Any] = {}
@@ -68,7 +71,7 @@ class Chat:
         self._attach(pictures, question or "")
         if question is not None:
             self._session.check_fits(Turn(question, tuple(self._pending)))
-        self._session.start()
+        self._model.load()
         if question is not None:
             with self._interruptible():
                 self._ask(question)
@@ -227,7 +230,7 @@ class Chat:
         chosen = dataclasses.replace(self._first_settings, model=str(_one_path(name)))
         if chosen != self._first_settings:  # the overrides were meant for the first model
             chosen = dataclasses.replace(chosen, tokenizer=None, chat_template=None)
-        model = Model(chosen, self._console, self._model.device)
+        model = lasting_model(chosen, self._console, self._keep, self._model.device)
         model.supervisor.device_wait = self._device_wait
         return model
 
@@ -245,7 +248,7 @@ class Chat:
         ]
         pending = list(tiled(self._pending))
         self._model.close()  # first, since a phone may not hold both
-        model.start()
+        model.load()
         self._session.model, self._session.turns = model, turns
         self._pending, self._last = pending, {}
 

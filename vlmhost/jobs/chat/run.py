@@ -11,8 +11,8 @@ from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pictures import from_arguments
 from vlmhost.inputs.videos import Video
 from vlmhost.jobs.chat.chat import Chat
+from vlmhost.jobs.kept_model import lasting_model
 from vlmhost.jobs.terminal.console import Console
-from vlmhost.library.model import Model
 from vlmhost.library.session import Session
 
 _GREETING = "Ask away. /img PATH attaches a picture, /help lists the commands, Ctrl-D leaves."
@@ -33,6 +33,7 @@ def run_chat(
     split: bool,
     pages: PageRanges,
     as_json: bool,
+    keep: float | None,
 ) -> bool:
     """False if a line of a piped script failed."""
     has_pictures = bool(images or videos) or screen
@@ -46,7 +47,7 @@ def run_chat(
     pictures += (Video.of(path, frame_choice).checked() for path in videos)
     interactive = sys.stdin.isatty() and not (once and question is not None)
 
-    with Session(Model(settings, console), system=system) as session:
+    with Session(lasting_model(settings, console, keep), system=system) as session:
         if question == "":
             question = session.model.preset.prompt
         chat = Chat(
@@ -58,6 +59,7 @@ def run_chat(
             frame_choice=frame_choice,
             as_json=as_json,
             interactive=interactive,
+            keep=keep,
         )
         chat.begin([*pictures, session.screen()] if screen else pictures, question)
         if once and question:

@@ -11,9 +11,15 @@ from vlmhost.base import defaults
 
 VARIABLE = "VLMHOST_KEEP"
 KEEPER_COMMAND = "_keeper"  # `vlmhost _keeper SOCKET` is the keeper
+ANSWER_COMMAND = "_answer"  # one answer for a chat or a watch
 
-# The commands that take --keep, and the default model of each.
-COMMANDS = {"ask": defaults.MODEL, "locate": defaults.MODEL, "read": defaults.READING_MODEL}
+# The commands that a keeper runs, and the default model of each.
+COMMANDS = {
+    "ask": defaults.MODEL,
+    "locate": defaults.MODEL,
+    "read": defaults.READING_MODEL,
+    ANSWER_COMMAND: defaults.MODEL,
+}
 
 # How the names begin of the variables that Python, a runner or a driver reads only when it starts.
 _READ_AT_START = (

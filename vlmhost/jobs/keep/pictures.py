@@ -83,7 +83,7 @@ class RememberingLoader(PictureLoader):
         if type(picture) is not Picture:  # a page, which has no bytes until it is drawn
             return super().attach(picture, split=split, pointing=pointing)
 
-        key = (picture.name, hashlib.sha256(picture.data).digest(), split, pointing)
+        key = (picture.name, hashlib.sha256(picture.data).digest(), picture.doubts, split, pointing)
         if known := self._recent.get(key):
             for kind, text in known.remarks:
                 getattr(self._relay, kind)(text)

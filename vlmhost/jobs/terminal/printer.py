@@ -18,7 +18,7 @@ class AnswerPrinter:
 
     def show(self, answer: Answer, max_tokens: int) -> bool:
         """Ctrl-C cancels the answer. Returns whether it came, if only after the last token."""
-        with _cancelling(answer) as interruptions:
+        with cancelling_on_interrupt(answer) as interruptions:
             if self._as_json:
                 write_json(answer.to_dict())
             else:
@@ -93,7 +93,7 @@ def why_cut(answer: Answer, max_tokens: int) -> str:
 
 
 @contextmanager
-def _cancelling(answer: Answer) -> Iterator[list[int]]:
+def cancelling_on_interrupt(answer: Answer) -> Iterator[list[int]]:
     """The first Ctrl-C cancels the answer and keeps the runner. A second one ends both."""
     interruptions: list[int] = []
     previous = signal.getsignal(signal.SIGINT)

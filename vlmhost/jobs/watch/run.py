@@ -11,12 +11,12 @@ from vlmhost.constraints.parse import Constraint
 from vlmhost.inputs import text
 from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.videos import Video
+from vlmhost.jobs.kept_model import lasting_model
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.jobs.terminal.printer import describe_flags
 from vlmhost.jobs.watch import views
 from vlmhost.jobs.watch.views import View
 from vlmhost.library.answer import Answer
-from vlmhost.library.model import Model
 from vlmhost.library.session import Session
 
 _MAX_SECONDS = 10**7
@@ -54,10 +54,10 @@ class Watch:
         if self.min_probability is not None and not (self.until and 0 <= self.min_probability <= 1):
             raise InputError("--min-probability takes a number from 0 to 1, and needs --until.")
 
-    def run(self, settings: ModelSettings, console: Console) -> bool:
+    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
         """False if the awaited answer never came, or if any answer does not fit its schema."""
         all_fit = True
-        with Session(Model(settings, console), system=self.system) as session:
+        with Session(lasting_model(settings, console, keep), system=self.system) as session:
             session.model.info.for_pictures()
             for view in self._views(session):
                 session.clear()
@@ -83,7 +83,7 @@ class Watch:
         if self.video:
             return views.of_video(pictures.reachable(self.video), self.interval)
         pictures.screenshot()  # without a device, fail before the model loads
-        session.start()  # which does not count towards the timeout
+        session.model.load()  # which does not count towards the timeout
         timeout = math.inf if self.timeout is None else self.timeout
         return views.of_screen(pictures.screenshot, self.interval, timeout)
 
