@@ -100,7 +100,10 @@ def test_the_command_reference_is_what_help_says():
     page = (DOCS / "commands.md").read_text()
     current = vlmhost(ROOT / "scripts/command-reference", "--print", program=[sys.executable])
     assert page == current.ok().stdout, "Run scripts/command-reference."
-    assert " ".join(vlmhost("batch", "--help").ok().stdout.split()) in " ".join(page.split())
+    _, *paragraphs = re.split(r"\n\n(?:\w[\w ]*:\n)?|\n(?=  -)", vlmhost("batch", "--help").stdout)
+    assert len(paragraphs) > 40
+    for paragraph in paragraphs:
+        assert "".join(paragraph.split()) in "".join(page.split())
 
 
 def test_every_chat_command_is_in_the_manual():

@@ -52,7 +52,7 @@ def test_so_it_is_in_every_command():
     assert parsed("ask a.mp4 Why?", "videos", "images") == (("a.mp4",), ())
     assert parsed("chat -i a.png b.png", "images") == (("a.png", "b.png"),)
     assert parsed("verify a.png", "image", "prompt") == ("a.png", None)
-    assert parsed("watch a.mp4", "video", "prompt") == ("a.mp4", "")
+    assert parsed("watch a.mp4", "video", "prompt") == ("a.mp4", None)
     assert parsed("locate a.png report.pdf", "images", "thing") == (("a.png",), "report.pdf")
     assert parsed("locate --screen notes.txt", "thing") == ("notes.txt",)
 
@@ -60,7 +60,6 @@ def test_so_it_is_in_every_command():
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("locate -i a.png b.png", "thing"),
         ("verify -i a.png b.png", "one file"),
         ("watch --video a.mp4 b.mp4", "one file"),
         ("bench -i a.png -i b.png", "one file"),

@@ -60,7 +60,7 @@ class ModelSettings:
     )
     local: bool = option(
         False,
-        "Run on this computer, even if a device is attached.",
+        "Run the model on this computer. The screen and device:PATH still come from the device.",
         group="Device",
         affects_answers=False,
     )
@@ -113,7 +113,7 @@ class ModelSettings:
     )
     image_tokens: int | None = option(
         None,
-        f"The most tokens for a picture; --split allows {defaults.SPLIT_FACTOR} times as many.",
+        f"The most tokens for a picture; {defaults.SPLIT_FACTOR} times as many if it is split.",
         group="Input",
         metavar="N",
         limits=(1, 16384),

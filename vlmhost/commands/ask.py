@@ -3,19 +3,18 @@ import sys
 import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("ask", cls=QuestionCommand)
-@click.argument("prompt", required=False)
+@click.argument("prompt", required=False, shell_complete=argument_or_flag.complete_file)
 @options.image
 @options.video
 @options.screen
 @click.option(
-    "--prompt",
-    "--question",
+    *argument_or_flag.PROMPT_FLAGS,
     "prompts",
     multiple=True,
     metavar="TEXT",

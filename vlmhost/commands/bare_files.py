@@ -1,4 +1,4 @@
-"""Keeps a file's name from being taken for the question, as in `ask cat.png` or `ask -i *.png`."""
+"""Tells files from questions among the arguments, as in `ask cat.png "Why?"` or `ask -i *.png`."""
 
 import os
 import re
@@ -46,6 +46,26 @@ class SearchCommand(QuestionCommand):
 
     def is_file(self, word: str) -> bool:
         return is_media_file(word)
+
+
+class PathsCommand(click.Command):
+    """Its arguments are paths, but a sentence among them counts as if --prompt stood before it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, args)
+        paths = ctx.params.get("paths") or ()
+        if sentences := tuple(filter(_is_sentence, paths)):
+            ctx.params["paths"] = tuple(each for each in paths if each not in sentences)
+            ctx.params["prompts"] = (*sentences, *(ctx.params["prompts"] or ()))
+        return rest
+
+
+def _is_sentence(word: str) -> bool:
+    """This is strict, so that a mistyped path is reported and not asked."""
+    import glob
+
+    has_form = re.fullmatch(r"(?!device:)[^/\\*]*(\s[^/\\*]*[.?!]|[\u3002\uff1f])", word)
+    return bool(has_form) and not (os.path.lexists(word) or glob.glob(word))  # noqa: PTH207
 
 
 def is_media_file(word: str) -> bool:

@@ -6,10 +6,11 @@ from click.core import ParameterSource
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import PathsCommand
 from vlmhost.jobs.terminal.console import Console
 
 # These are `eval`'s too.
-paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, type=options.path)
+paths_argument = click.argument("paths", metavar="PATH... [PROMPT]", nargs=-1, type=options.path)
 images_option = click.option(
     "-i",
     "--image",
@@ -24,13 +25,12 @@ videos_option = click.option(
 )
 
 
-@click.command("batch")
+@click.command("batch", cls=PathsCommand)
 @paths_argument
 @images_option
 @options.prompts
 @click.option(
     "--out",
-    default="-",
     type=options.path,
     metavar="FILE",
     help="Write the answers here, as JSON Lines, so that the batch can be resumed. "
@@ -48,6 +48,7 @@ videos_option = click.option(
 @click.option(
     "--report", type=options.path, metavar="FILE", help="Also write a web page of the answers."
 )
+@click.option("--json", is_flag=True, expose_value=False, help="Write JSON, as it does anyway.")
 @options.all_devices
 @options.adb_servers
 @options.choices
@@ -64,7 +65,7 @@ def command(
     paths: tuple[str, ...],
     images: tuple[str, ...],
     prompts: tuple[str, ...],
-    out: str,
+    out: str | None,
     exports: tuple[str, ...],
     report: str | None,
     all_devices: bool,
@@ -83,13 +84,15 @@ def command(
     """Ask about a folder or a list of pictures.
 
     \b
-      vlmhost batch photos/ --prompt "What is this?" --out results.jsonl
+      vlmhost batch photos/ "What is this?" --out results.jsonl
       vlmhost batch questions.csv --out results.jsonl --report report.html
       vlmhost batch device:/sdcard/DCIM/Camera --out camera.jsonl --export camera.csv
       vlmhost batch 'scans/**/*.png' --prompt "Signed?" --choices yes,no --out s.jsonl --all-devices
 
     A PATH is a picture, a folder, a pattern, device:PATH, or a CSV or JSONL list with an image and
     a prompt in each row. With --out, the same command goes on after an interruption.
+
+    PROMPT is a sentence that ends in `?`, `.` or `!`. Any other question needs --prompt.
 
     Each page of a PDF or a TIFF is asked about alone. A folder's PDFs count only with --pages,
     which can be `all`.
@@ -102,7 +105,7 @@ def command(
     devices = Devices(settings, all_devices, adb_servers)
     spec = BatchSpec.parse(prompts, system, split, generation, choices, schema)
     spec = spec.with_videos(videos, frame_choice)
-    outputs = Outputs(out, Path(report) if report else None, exports)
+    outputs = Outputs("-" if out is None else out, Path(report) if report else None, exports)
     chosen = None if pages is None else PageRanges.parse(pages)
     context = click.get_current_context()
     given = [

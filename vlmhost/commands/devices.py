@@ -10,7 +10,12 @@ from vlmhost.jobs.terminal.console import Console, table, write, write_json
 @options.as_json
 @options.console
 def command(as_json: bool, console: Console) -> None:
-    """List the attached devices, with their state, memory and GPU."""
+    """List the attached devices, with their state, memory and GPU.
+
+    \b
+      vlmhost devices
+      vlmhost devices --json
+    """
     from vlmhost.adb import overview, server
 
     devices = overview.of_all_devices()

@@ -5,11 +5,12 @@ import click
 
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.commands import options
+from vlmhost.commands.bare_files import PathsCommand
 from vlmhost.commands.batch import images_option, paths_argument, videos_option
 from vlmhost.jobs.terminal.console import Console
 
 
-@click.command("eval")
+@click.command("eval", cls=PathsCommand)
 @paths_argument
 @images_option
 @options.prompts
@@ -68,12 +69,13 @@ def command(
     """Measure how often a model is right about your own pictures.
 
     \b
-      vlmhost eval labelled/ --prompt "Which animal is this?" --report wrong.html
+      vlmhost eval labelled/ "Which animal is this?" --report wrong.html
       vlmhost eval screens.csv --choices yes,no --min-accuracy 0.9
       vlmhost eval signs.csv --prompt "What does it say?" --weights q8 --weights q4
 
     A PATH is a list as for `batch` with an `expected` column, or a folder in which each picture's
-    own folder is named after its label. The same command goes on after an interruption.
+    own folder is named after its label. PROMPT is as for `batch`. The same command goes on after an
+    interruption.
     """
     from vlmhost.inputs.page_ranges import PageRanges
     from vlmhost.jobs.batch.spec import BatchSpec

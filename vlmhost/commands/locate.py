@@ -4,14 +4,14 @@ from pathlib import Path
 import click
 
 from vlmhost.base.settings import ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.commands.bare_files import SearchCommand
 from vlmhost.commands.path_arguments import every_match
 from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("locate", cls=SearchCommand)
-@click.argument("thing")
+@argument_or_flag.question("thing", "Another way to give THING.", required=True)
 @click.option(
     "-i",
     "--image",

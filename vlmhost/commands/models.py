@@ -62,7 +62,11 @@ def _row(record: dict[str, Any]) -> list[str]:
 @options.adapter
 @options.console
 def fetch(model: str, weights: str | None, adapter: str | None, console: Console) -> None:
-    """Download and convert a model now, and print its file's path."""
+    """Download and convert a model now, and print its file's path.
+
+    \b
+      vlmhost models fetch smolvlm2-2.2b --weights q4
+    """
     from vlmhost.models import store
 
     found = store.find(model, weights, console, adapter)
@@ -80,7 +84,11 @@ def fetch(model: str, weights: str | None, adapter: str | None, console: Console
 def inspect(
     model: str, weights: str | None, adapter: str | None, as_json: bool, console: Console
 ) -> None:
-    """Show a model's shape and needs, without fetching its weights."""
+    """Show a model's shape and needs, without fetching its weights.
+
+    \b
+      vlmhost models inspect ./my-finetune
+    """
     from vlmhost.models import inventory, store
 
     found = (
@@ -119,7 +127,11 @@ def _show(key: str, value: Any) -> str:
 )
 @options.console
 def remove(model: str, weights: str | None, download: bool, console: Console) -> None:
-    """Remove a model's conversions from this computer's cache."""
+    """Remove a model's conversions from this computer's cache.
+
+    \b
+      vlmhost models remove smolvlm2-2.2b --download
+    """
     from vlmhost.models import inventory
 
     removed = dict(inventory.remove(model, weights, download=download))

@@ -4,12 +4,12 @@ import click
 
 from vlmhost.base.formatting import plural
 from vlmhost.base.settings import ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("preprocess")
-@click.argument("image", metavar="PICTURE", type=options.path)
+@argument_or_flag.picture("picture", required=True)
 @options.model
 @options.split
 @options.image_tokens
@@ -18,7 +18,7 @@ from vlmhost.jobs.terminal.console import Console
 )
 @options.console
 def command(
-    image: str, model: str, split: bool, image_tokens: int | None, out: str, console: Console
+    picture: str, model: str, split: bool, image_tokens: int | None, out: str, console: Console
 ) -> None:
     """Write the tiles that a model sees of a picture.
 
@@ -37,13 +37,13 @@ def command(
     inputs = model_inputs(ModelSettings(model, image_tokens=image_tokens))
     format = tile_files.format_of(Path(out))
     output = Output(Path(out), format.kind)
-    output.check([image, *inputs])
-    picture = Picture.from_argument(image)
-    if warning := dropped_pages(picture):
+    output.check([picture, *inputs])
+    source = Picture.from_argument(picture)
+    if warning := dropped_pages(source):
         console.warn(warning)
     with output.open() as file:
         settings = store.find_any(model, console).info.with_image_tokens(image_tokens).preprocessing
-        tiling = make_tiles(picture.decode(), settings, split=split)
+        tiling = make_tiles(source.decode(), settings, split=split)
         format.write(tiling, file)
     count, (width, height) = tile_files.count_views(tiling), tile_files.view_size(tiling)
     console.note(f"Wrote {plural(count, 'tile')} of {width}x{height} to {out}.")

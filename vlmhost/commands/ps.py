@@ -10,11 +10,12 @@ from vlmhost.jobs.terminal.console import Console, table, write, write_json
 @options.as_json
 @options.console
 def command(as_json: bool, console: Console) -> None:
-    """List the models that --keep has left loaded.
+    """List the models that are kept loaded.
 
     \b
-      vlmhost ask --keep 300 -i cat.jpg "What is this?"
       vlmhost ps
+
+    A command such as `vlmhost ask --keep 300` leaves its model loaded.
     """
     from vlmhost.jobs.keep import control
 

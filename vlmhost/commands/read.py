@@ -5,12 +5,12 @@ import click
 
 from vlmhost.base import defaults
 from vlmhost.base.settings import Generation, ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("read", context_settings={"default_map": {"model": defaults.READING_MODEL}})
-@click.argument("file", required=False, type=options.path)
+@argument_or_flag.picture("file")
 @click.option("--screen", is_flag=True, help="Read the device's screen.")
 @options.pages
 @click.option(
@@ -18,6 +18,7 @@ from vlmhost.jobs.terminal.console import Console
     type=click.Choice(["markdown", "html", "json", "doctags"]),
     help="What to write.  [default: markdown, or by the name of --out]",
 )
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option(
     "--out", type=options.path, metavar="FILE", help="Write this file, and not standard output."
 )
@@ -39,6 +40,7 @@ def command(
     screen: bool,
     pages: str | None,
     format: str | None,
+    as_json: bool,
     out: str | None,
     max_tokens: int,
     settings: ModelSettings,
@@ -59,6 +61,8 @@ def command(
     """
     if screen == (file is not None):
         raise click.UsageError("Give either a FILE or --screen.")
+    if as_json and format not in (None, "json"):
+        raise click.UsageError(f"Give either --json or --format {format}.")
     from vlmhost.inputs.page_ranges import PageRanges
     from vlmhost.jobs.read.run import Read
     from vlmhost.library.device_choice import Devices
@@ -66,7 +70,7 @@ def command(
     read = Read(
         file=file,
         pages=PageRanges.parse(pages),
-        format=format,
+        format="json" if as_json else format,
         out=Path(out) if out else None,
         generation=Generation(max_tokens),
     )

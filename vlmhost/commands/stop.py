@@ -9,7 +9,7 @@ from vlmhost.jobs.terminal.console import Console
 @click.argument("names", metavar="[NAME]...", nargs=-1)
 @options.console
 def command(names: tuple[str, ...], console: Console) -> None:
-    """Unload the models that --keep has left loaded.
+    """Unload the models that are kept loaded.
 
     \b
       vlmhost stop

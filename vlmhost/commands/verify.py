@@ -4,13 +4,13 @@ import click
 
 from vlmhost.base.extras import require_extra
 from vlmhost.base.settings import ModelSettings
-from vlmhost.commands import options
+from vlmhost.commands import argument_or_flag, options
 from vlmhost.commands.bare_files import QuestionCommand
 from vlmhost.jobs.terminal.console import Console, write, write_json
 
 
 @click.command("verify", cls=QuestionCommand)
-@click.argument("prompt", required=False)
+@argument_or_flag.question("prompt", "The question that both are asked.")
 @options.one_file("-i", "--image", help="A picture.  [default: a test card]")
 @options.system
 @options.split
