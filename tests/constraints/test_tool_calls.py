@@ -8,7 +8,7 @@ import random
 import jsonschema
 import pytest
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.tools import LIGHT, TAGS, TEMPLATES, WEATHER
 from vlmhost.base.errors import InputError, SchemaError
 from vlmhost.constraints.calls import PlainCall, TaggedCalls

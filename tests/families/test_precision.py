@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.families import converted
 from tests.support.running import CAT
 from vlmhost import Session

@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 from transformers.models.qwen2_vl.image_processing_pil_qwen2_vl import smart_resize
 from transformers.models.qwen3_5 import modeling_qwen3_5
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.families import InProcess, converted, copy_of, edit_json, seeded
 from tests.support.reference import divergence, prompt_of
 from tests.support.running import CAT, COFFEE

@@ -16,7 +16,7 @@ from transformers.models.qwen3_vl.video_processing_qwen3_vl import (
 )
 from transformers.video_utils import VideoMetadata, read_video_pyav
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.reference import prompt_of
 from tests.support.videos import panning, write_turned, write_video
 from vlmhost import Session, Video

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import pytest
 from safetensors.torch import load_file, save_file
 
+from tests.families.makers import qwen
 from tests.families.test_qwen import convert_anew, exact, reference_of
 from tests.jobs.serve.test_serve import serving
-from tests.support import qwen
 from tests.support.families import InProcess, converted, copy_of
 from tests.support.running import CAT, children
 from vlmhost import ContextError, InputError

@@ -18,7 +18,7 @@ from transformers import Qwen2Tokenizer
 from transformers.convert_slow_tokenizer import TikTokenConverter
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.families import make_text_model
 from tests.support.running import ROOT, WORK
 from vlmhost import Session

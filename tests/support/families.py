@@ -23,7 +23,7 @@ from transformers import (
     TokenizersBackend,
 )
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.checkpoints import VISION, make_checkpoint, randomised
 from tests.support.running import Finished
 from vlmhost.cli import cli

@@ -1,6 +1,7 @@
 """Runs the libFuzzer harnesses of tests/native, from seeds that already get deep into the code."""
 
-from tests.support import native, qwen
+from tests.families.makers import qwen
+from tests.support import native
 from tests.support.checkpoints import make_checkpoint
 from tests.support.running import ROOT
 from vlmhost.base.progress import Reporter

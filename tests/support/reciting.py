@@ -5,7 +5,7 @@ import json
 import torch
 from safetensors.torch import load_file, save_file
 
-from tests.support import qwen
+from tests.families.makers import qwen
 from tests.support.families import copy_of
 
 

@@ -1,6 +1,6 @@
 """Chat templates that word calls as the Qwen families do, and functions to offer."""
 
-from tests.support.qwen import CHATML
+from tests.families.makers.qwen import CHATML
 
 TAGS = ["<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>"]
 
