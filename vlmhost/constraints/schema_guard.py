@@ -24,7 +24,7 @@ _WHITE_SPACE = b" \n"
 _MAX_DIGITS = 20  # in a row: enough for any 64-bit integer
 _RUNAWAY = re.compile(rb"\d{%d}" % (_MAX_DIGITS + 1))
 _MAX_REWORDINGS = 3
-_LOOKAHEAD = 1000  # positions to try for one token, before giving it the benefit of the doubt
+_LOOKAHEAD = 1000  # positions to try for one token, after which it is allowed
 
 
 class Vocabulary:

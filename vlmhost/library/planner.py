@@ -66,9 +66,10 @@ class Planner:
         generation = self.resolved(request.generation, request.constraint)
         self._check_steering(generation, request.constraint)
         block = None if is_raw else self.think_block(generation)
-        prefill = request.prefill_ids
-        if block and prefill:  # it is too late to think
-            prefill, block = (*block.closing, *prefill) if block.is_forced else prefill, None
+        prefill_ids = request.prefill_ids
+        if block and prefill_ids:  # it is too late to think
+            prefill_ids = (*block.closing, *prefill_ids) if block.is_forced else prefill_ids
+            block = None
         room = generation.max_tokens
         if block and not request.counts_thoughts:
             room += generation.think_tokens
@@ -80,7 +81,7 @@ class Planner:
             # Thoughts about one order of the choices do not fit another.
             asked = self.wordings(request.prompt[-1].text, request.constraint)[-1 if block else 0 :]
             worded = [_reworded(request.prompt, each) for each in asked] or [request.prompt]
-            fitted = [self._fit(each, request, room, prefill, bool(block)) for each in worded]
+            fitted = [self._fit(each, request, room, prefill_ids, bool(block)) for each in worded]
         prompt, dropped_turns = fitted[-1]
         planning_ms = (time.perf_counter() - began) * 1000
 
@@ -136,14 +137,14 @@ class Planner:
         messages: Sequence[Message],
         request: Request,
         room: int,
-        prefill: Sequence[int],
+        prefill_ids: Sequence[int],
         think: bool,
     ) -> tuple[Prompt, int]:
         """The prompt, and how many turns it leaves out."""
         if request.may_drop_turns:
-            return self.window.fit(messages, room, prefill, think)
+            return self.window.fit(messages, room, prefill_ids, think)
         prompt = self.prompts.build(messages, think)
-        return self.window.check(dataclasses.replace(prompt, ids=[*prompt.ids, *prefill])), 0
+        return self.window.check(dataclasses.replace(prompt, ids=[*prompt.ids, *prefill_ids])), 0
 
     def _completion(
         self,

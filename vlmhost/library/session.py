@@ -226,7 +226,7 @@ class Session:
         if last.is_complete:
             raise InputError("The last answer is complete. Ask a question, or /retry.")
         if last.answer and not last.answer_ids:
-            ids = self.model.prompts.encode_begun_answer(last.answer)
+            ids = self.model.prompts.encode_prefill(last.answer)
             last = dataclasses.replace(last, answer_ids=ids)
         return self._complete(history, last, generation)
 

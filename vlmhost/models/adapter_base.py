@@ -31,7 +31,7 @@ def is_another_model(model: Source, base: Source | None, base_name: str) -> bool
 def _original_weights(base: Source) -> Checkpoint | None:
     """If they are on this computer, whole and not quantised."""
     with suppress(ModelError):
-        if source := base.at_hand():
+        if source := base.offline():
             checkpoint = source.readable()
             if "quantization_config" not in checkpoint.json("config.json"):
                 return checkpoint if checkpoint.tensor_files else None

@@ -55,13 +55,13 @@ class Resolved(Source):
         self._pair[0].on_disk()
         return checkpoint
 
-    def at_hand(self) -> Source | None:
+    def offline(self) -> Source | None:
         def locate(name: str) -> Source:
-            if source := self._locate(name).at_hand():
+            if source := self._locate(name).offline():
                 return source
             raise ModelError(f"{name} is not downloaded.")
 
-        model, adapter = self._model.at_hand(), self._adapter and self._adapter.at_hand()
+        model, adapter = self._model.offline(), self._adapter and self._adapter.offline()
         if model is None or (self._adapter and adapter is None):
             return None
         return Resolved(model, adapter, locate, self._reporter)

@@ -40,7 +40,7 @@ class Source(ABC):
         """The checkpoint, in a folder that transformers can load."""
         return self.readable()
 
-    def at_hand(self) -> "Source | None":
+    def offline(self) -> "Source | None":
         """A source for the same checkpoint that needs no network, if there is one."""
         return self
 
@@ -90,7 +90,7 @@ class Hub(Source):
         self._repository.fetch_files(self._checkpoint.weight_files())
         return self._checkpoint
 
-    def at_hand(self) -> Source | None:
+    def offline(self) -> Source | None:
         from vlmhost.models import hub
 
         folder = hub.downloaded_folder(self.hub_id, self.revision)

@@ -109,7 +109,7 @@ class Conversion:
     @cached_property
     def _renewal(self) -> "Conversion":
         """From the checkpoint on this computer if that is still whole, or else from a download."""
-        if source := self.source.at_hand():
+        if source := self.source.offline():
             with suppress(ModelError):
                 renewal = Conversion(source, self._weights, self._reporter)
                 renewal.described()

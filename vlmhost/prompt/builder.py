@@ -131,7 +131,7 @@ class PromptBuilder:
         """The ids that a model would write for `text`."""
         return self._tokenize(text, is_first=True)
 
-    def encode_begun_answer(self, text: str) -> tuple[int, ...]:
+    def encode_prefill(self, text: str) -> tuple[int, ...]:
         """The ids that follow a prompt if its answer begins with `text`."""
         question = Message.of("user", "?")
         prompt = self._render([question], {})

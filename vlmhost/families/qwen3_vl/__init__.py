@@ -25,7 +25,7 @@ def vision_alias(
     deepstack_layers: Sequence[int] = (),
 ) -> Alias:
     """For a model that has this family's tower."""
-    tower = {
+    tower: Config = {
         "depth": tower_layers,
         "hidden_size": tower_width,
         "num_heads": tower_width // 64,
@@ -34,8 +34,6 @@ def vision_alias(
         "spatial_merge_size": _SHUFFLE,
         "out_hidden_size": decoder["hidden_size"],
     }
-    if deepstack_layers:
-        tower["deepstack_visual_indexes"] = list(deepstack_layers)
     text = decoder | {"model_type": f"{model_type}_text", "max_position_embeddings": 262144}
     config = {
         "model_type": model_type,
@@ -48,9 +46,11 @@ def vision_alias(
         "vision.shuffle": _SHUFFLE,
         "vision.width": tower_width,
         "vision.mlp_width": tower["intermediate_size"],
-        "vision.deepstack_layers": deepstack_layers,
         **decoder_metadata,
     }
+    if deepstack_layers:
+        layers = list(deepstack_layers)
+        tower["deepstack_visual_indexes"] = metadata["vision.deepstack_layers"] = layers
     return Alias(
         hub_id,
         parameters,

@@ -131,7 +131,7 @@ class Asker:
     def _prepare(self, request: ChatRequest) -> _Prepared:
         schema = None if request.must_call else request.answer_schema()
         sent, words = request.conversation()
-        prefill_ids = self.model.prompts.encode_begun_answer(words) if words else ()
+        prefill_ids = self.model.prompts.encode_prefill(words) if words else ()
         messages = self._messages(sent)
         functions = self._functions(request)
         messages[-1] = dataclasses.replace(messages[-1], functions=functions)
