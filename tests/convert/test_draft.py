@@ -6,7 +6,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from tests.support.families import ZEPHYR, InProcess, make_text_model, sentencepiece_tokenizer
+from tests.families.makers.llama import ZEPHYR, make_text_model, sentencepiece_tokenizer
+from tests.support.families import InProcess
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.library.launcher import Launcher

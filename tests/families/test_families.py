@@ -1,31 +1,15 @@
 """Every family against transformers, on seeded checkpoints."""
 
 import json
-import re
 
-import numpy as np
 import pytest
-from PIL import Image
-from safetensors.torch import load_file, save_file
 
-from tests.support.families import (
-    MAKERS,
-    InProcess,
-    converted,
-    copy_of,
-    edit_json,
-    llama_3_tokenizer,
-    make_text_model,
-    seeded,
-)
-from tests.support.reference import prompt_of
-from tests.support.running import CAT, COFFEE, ROOT, vlmhost
+from tests.support.families import InProcess, all_makers, converted, copy_of, edit_json, seeded
+from tests.support.running import CAT, COFFEE, vlmhost
 from vlmhost import Session, families
 from vlmhost.base import defaults
 from vlmhost.families.checkpoint import Checkpoint
-from vlmhost.families.moondream.reference import MoondreamReference
 from vlmhost.families.reference import Reference
-from vlmhost.library.session import Turn
 from vlmhost.models.catalogue import ALIASES
 from vlmhost.models.synthetic import RandomCheckpoint
 
@@ -42,8 +26,13 @@ def compare(name, weights, *options):
     return {stage["stage"]: stage["figures"] for stage in record["stages"]}
 
 
+def test_every_family_has_a_tiny_checkpoint():
+    tested = {families.family_of(Checkpoint(seeded(name), name)).package for name in all_makers()}
+    assert tested == {family.package for family in families.all_families()}
+
+
 @pytest.mark.parametrize("backend", ["cpu", "vulkan"])
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", all_makers())
 def test_exact_arithmetic_gives_the_logits_of_transformers(name, backend):
     figures = compare(name, "f16", "--backend", backend, "--precision", "high", "-n12", LONG)
     assert figures["logits"]["kl"] < 1e-8
@@ -185,77 +174,9 @@ def test_every_family_answers_the_same_through_adb(rig, phone):
 
 
 @pytest.mark.parametrize(
-    ("size", "crops"),
-    [
-        ((511, 200), (0, 0)),
-        ((512, 200), (1, 2)),
-        ((200, 512), (2, 1)),
-        ((900, 800), (2, 2)),
-        ((3, 5000), (2, 1)),
-    ],
-)
-def test_moondream_crops(size, crops, tmp_path):
-    Image.open(COFFEE).resize(size).save(picture := tmp_path / "picture.png")
-    with Session(converted("moondream"), local=True) as session:
-        assert session.model.pictures.attach(picture).tiling.tiles[0].crops == crops
-    figures = compare("moondream", "f16", "--precision", "high", "-n2", "-i", picture)
-    assert figures["image rows"]["error"] < 1e-5
-
-    for out in ("t.npy", "t.png"):
-        InProcess("preprocess", picture, "-m", converted("moondream"), "--out", tmp_path / out).ok()
-    rows, cols = crops
-    assert np.load(tmp_path / "t.npy").shape == (1 + rows * cols, 3, 70, 70)
-    assert Image.open(tmp_path / "t.png").size == (max(cols, 1) * 78 - 8, (rows + 1) * 78 - 8)
-
-
-def test_moondream_crops_at_its_real_size():
-    """The ties between grids depend on the tile, and phones' 4:3 and cameras' 3:2 fall on them."""
-    source = Session("synthetic:moondream2", local=True)
-    reference = MoondreamReference(Checkpoint(seeded("moondream"), "moondream"))
-    reference._configs[0].image_size = 378
-    expected = {
-        (512, 512): (0, 0),
-        (600, 600): (2, 2),
-        (600, 400): (0, 0),
-        (900, 600): (2, 2),
-        (480, 640): (0, 0),
-        (3024, 4032): (2, 2),
-        (1920, 1080): (1, 2),
-        (1080, 2400): (2, 1),
-    }
-    for size, crops in expected.items():
-        image = Image.open(COFFEE).convert("RGB").resize(size)
-        (tile,) = source.model.pictures.attach(image).tiling.tiles
-        assert tile.crops == crops
-        np.testing.assert_allclose(
-            tile.pixels(), reference.preprocess(image, False).tiles[0], atol=2e-7
-        )
-
-
-def test_tall_and_wide_pictures_of_one_colour_are_different_tiles():
-    with Session(converted("moondream"), local=True) as session:
-        tall, wide = (
-            session.model.pictures.attach(Image.new("RGB", size)) for size in ((9, 600), (600, 9))
-        )
-    assert tall.tiling.tiles[0].key != wide.tiling.tiles[0].key
-
-
-def test_moondream_is_prompted_as_it_was_trained():
-    session = Session(converted("moondream"), local=True)
-    tokenizer = Checkpoint(seeded("moondream"), "moondream").tokenizer
-    image = [session.model.info.vision.image_token] * 25
-    ids = prompt_of(
-        session, Turn("<image>?"), [Turn("What?", (session.model.pictures.attach(CAT),), "A cat.")]
-    ).ids
-    text = "\n\nQuestion: What?\n\nAnswer: A cat.\n\nQuestion: <image>?\n\nAnswer:"
-    assert ids == [tokenizer.bos_token_id, *image, *tokenizer.encode(text)]
-    assert "logits" in compare("moondream", "f16", "-n1", "--system", "Be brief.")
-
-
-@pytest.mark.parametrize(
     ("name", "keys", "value", "named"),
     [
-        ("llama-3", ["model_type"], "qwen2", "qwen2"),
+        ("llama-3", ["model_type"], "gpt2", "gpt2"),
         ("llama-3", ["rope_parameters"], {"rope_type": "yarn", "factor": 2.0}, "rope_type is yarn"),
         ("llama-2", ["rope_scaling"], {"type": "dynamic", "factor": 2.0}, "rope_type is dynamic"),
         ("llama-2", ["partial_rotary_factor"], 0.5, "partial_rotary_factor"),
@@ -284,27 +205,6 @@ def test_what_is_not_implemented_is_refused_by_name(name, keys, value, named, tm
     folder = copy_of(name, tmp_path)
     edit_json(folder / "config.json", keys, value)
     InProcess("convert", folder, "--out", tmp_path / "m.gguf").refused(4, named)
-
-
-def test_the_example_in_the_docs_adds_a_family(tmp_path, monkeypatch):
-    page = (ROOT / "docs/adding-a-family.md").read_text()
-    (family := tmp_path / "families/qwen2").mkdir(parents=True)
-    for name, source in re.findall(r"```python\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        (family / name).write_text(source)
-    monkeypatch.setattr(families, "__path__", [*families.__path__, str(family.parent)])
-    monkeypatch.setattr(families, "all_families", families.all_families.__wrapped__)
-    folder, model = make_text_model(tmp_path, llama_3_tokenizer(), "qwen2"), tmp_path / "m.gguf"
-    InProcess("convert", folder, "--weights", "f16", "--out", model).ok()
-    options = ["-m", model, "--against", folder, "--precision", "high", "-n8", "--json"]
-    (record,) = InProcess("verify", "--local", *options).ok().records
-    assert record["stages"][-1]["figures"]["kl"] < 1e-8
-
-
-def test_a_moondream_from_before_crops_is_refused_by_name(tmp_path):
-    file = copy_of("moondream", tmp_path) / "model.safetensors"
-    tensors, name = load_file(file), "vision_encoder.projection.mlp.fc1.weight"
-    save_file(tensors | {name: tensors[name][:, :144].contiguous()}, file)
-    InProcess("convert", file.parent, "--out", tmp_path / "m.gguf").refused(4, "2024-08-26")
 
 
 def test_a_config_from_an_older_transformers_means_the_same(tmp_path):

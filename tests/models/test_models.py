@@ -16,7 +16,7 @@ from vlmhost import Session
 from vlmhost.base import defaults
 from vlmhost.base.progress import Reporter
 from vlmhost.convert import converter
-from vlmhost.families import family_of, prompt_builder
+from vlmhost.families import all_families, family_of, prompt_builder
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.recipe import sources_of
 from vlmhost.modelfile.info import ModelInfo
@@ -41,6 +41,8 @@ def test_each_shape_has_its_aliass_parameters_and_transformers_tensors(alias):
     checkpoint = Synthetic(alias).described()
     metadata, uses = converter.describe(checkpoint, alias, "q8"), ALIASES[alias].good_for
     assert uses
+    estimated = ALIASES[alias].metadata
+    assert {key: metadata[key] for key in estimated} == estimated
     assert ("text" not in uses) == ("vision.layers" in metadata)
     assert ("pointing" in uses) == ("vision.pointing" in metadata)
     shapes = sources_of(family_of(checkpoint).recipe.steps(checkpoint))
@@ -52,6 +54,12 @@ def test_each_shape_has_its_aliass_parameters_and_transformers_tensors(alias):
     with torch.device("meta"):
         model = auto.from_config(checkpoint.config)
     assert shapes == {name: tuple(tensor.shape) for name, tensor in model.named_parameters()}
+
+
+def test_no_two_families_claim_one_name():
+    for names in ("aliases", "model_types"):
+        claimed = [name for family in all_families() for name in getattr(family, names)]
+        assert len(claimed) == len(set(claimed))
 
 
 def test_a_synthetic_model_has_the_shape_of_the_real_one():

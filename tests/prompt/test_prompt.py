@@ -6,17 +6,15 @@ import random
 import pytest
 from tokenizers import AddedToken, Tokenizer, decoders, normalizers
 
-from tests.support.families import (
+from tests.families.makers.llama import (
     HEADERS,
     INST,
     ZEPHYR,
-    InProcess,
-    converted,
     llama_3_tokenizer,
     save_tokenizer,
-    seeded,
     sentencepiece_tokenizer,
 )
+from tests.support.families import InProcess, converted, seeded
 from vlmhost import InputError, ModelError
 from vlmhost.families import prompt_builder
 from vlmhost.models.overrides import overridden

@@ -19,7 +19,7 @@ from transformers.convert_slow_tokenizer import TikTokenConverter
 from transformers.models.qwen2.tokenization_qwen2 import PRETOKENIZE_REGEX
 
 from tests.families.makers import qwen
-from tests.support.families import make_text_model
+from tests.families.makers.llama import make_text_model
 from tests.support.running import ROOT, WORK
 from vlmhost import Session
 from vlmhost.prompt.messages import Message

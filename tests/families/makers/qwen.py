@@ -154,3 +154,6 @@ def make_qwen3_5(folder, text=None, tower=None):
     file = folder / "model.safetensors"
     save_file(load_file(file) | {"mtp.fc.weight": torch.ones(96, 192)}, file)
     return folder
+
+
+MAKERS = {"qwen3": make_qwen3, "qwen3-vl": make_qwen3_vl, "qwen3.5": make_qwen3_5}
