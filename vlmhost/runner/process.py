@@ -3,13 +3,21 @@
 import os
 import selectors
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from selectors import EVENT_READ, EVENT_WRITE
-from typing import Protocol
+from threading import Thread
+from typing import IO, Protocol
 
 from vlmhost.base.errors import RunnerError
 
+if sys.platform == "win32":
+    from vlmhost.runner.windows_child import WindowsChild, signal_of
+
+_CHUNK = 1 << 16
 _Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
@@ -42,14 +50,17 @@ class Process(Protocol):
 
 
 class LocalProcess:
+    """A child that Ctrl-C does not reach, and that cannot outlive us."""
+
     def __init__(self, command: Sequence[str]) -> None:
         try:
-            # In a session of its own, so that Ctrl-C reaches only us. It still cannot outlive us:
-            # it ends when its pipes close.
-            pipe = subprocess.PIPE
-            self._child = subprocess.Popen(
-                command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            if sys.platform == "win32":
+                self._child = WindowsChild(command)
+            else:  # it ends when its pipes close
+                pipe = subprocess.PIPE
+                self._child = subprocess.Popen(
+                    command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                )
         except OSError as error:
             raise RunnerError(
                 f"Cannot start {command[0]}: {error.strerror}. "
@@ -59,20 +70,40 @@ class LocalProcess:
         assert stdin is not None
         assert stdout is not None
         assert stderr is not None
+        kind = _ThreadedPipes if sys.platform == "win32" else _PolledPipes
+        self._pipes = kind(stdin, {"stdout": stdout, "stderr": stderr})
+
+    def write(self, data: bytes) -> None:
+        self._pipes.write(data)
+
+    def read(self, timeout: float) -> Output:
+        if self._pipes.outputs:
+            return self._pipes.read(timeout)
+        status = self._child.wait()
+        if sys.platform == "win32" and (number := signal_of(status)):
+            return Output(stderr=b"Windows status 0x%08X\n" % status, status=128 + number)
+        return Output(status=128 - status if status < 0 else status)
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        self._pipes.close()
+
+
+class _PolledPipes:
+    def __init__(self, stdin: IO[bytes], outputs: dict[str, IO[bytes]]) -> None:
         os.set_blocking(stdin.fileno(), False)
+        self.outputs = {pipe.fileno(): name for name, pipe in outputs.items()}  # until they end
+        self._pipes = [stdin, *outputs.values()]
         self._stdin = stdin.fileno()
         self._unsent = bytearray()
-        self._outputs = {stdout.fileno(): "stdout", stderr.fileno(): "stderr"}
 
     def write(self, data: bytes) -> None:
         self._unsent += data
 
     def read(self, timeout: float) -> Output:
-        if not self._outputs:
-            status = self._child.wait()
-            return Output(status=128 - status if status < 0 else status)
         readable, writable = wait(
-            list(self._outputs), [self._stdin] if self._unsent else [], timeout
+            list(self.outputs), [self._stdin] if self._unsent else [], timeout
         )
         sent = 0
         if writable:
@@ -83,14 +114,56 @@ class LocalProcess:
                 self._unsent.clear()
         received = {}
         for fd in readable:
-            received[self._outputs[fd]] = data = os.read(fd, 1 << 16)
+            received[self.outputs[fd]] = data = os.read(fd, _CHUNK)
             if not data:
-                del self._outputs[fd]
+                del self.outputs[fd]
         return Output(received.get("stdout", b""), received.get("stderr", b""), sent=sent)
 
     def close(self) -> None:
-        with self._child:  # which closes the pipes and reaps it
-            self._child.kill()
+        for pipe in self._pipes:
+            pipe.close()
+
+
+class _ThreadedPipes:
+    """Windows cannot poll pipes. So each has a thread, which closes it when the child has ended."""
+
+    def __init__(self, stdin: IO[bytes], outputs: dict[str, IO[bytes]]) -> None:
+        self.outputs = set(outputs)  # until they end
+        self._unsent: SimpleQueue[bytes | None] = SimpleQueue()
+        self._moved: SimpleQueue[tuple[str, bytes]] = SimpleQueue()  # by each stream's name
+        Thread(target=self._send, args=[stdin], daemon=True).start()
+        for name, pipe in outputs.items():
+            Thread(target=self._receive, args=[name, pipe], daemon=True).start()
+
+    def write(self, data: bytes) -> None:
+        for at in range(0, len(data), _CHUNK):
+            self._unsent.put(data[at : at + _CHUNK])
+
+    def read(self, timeout: float) -> Output:
+        moved = dict.fromkeys(("stdin", "stdout", "stderr"), b"")
+        with suppress(Empty):
+            for _ in range(max(1, self._moved.qsize())):
+                name, data = self._moved.get(timeout=timeout)
+                moved[name] += data
+                if not data:
+                    self.outputs.remove(name)
+        return Output(moved["stdout"], moved["stderr"], sent=len(moved["stdin"]))
+
+    def close(self) -> None:
+        self._unsent.put(None)
+
+    def _send(self, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:
+            while data := self._unsent.get():
+                pipe.write(data)
+                pipe.flush()
+                self._moved.put(("stdin", data))
+
+    def _receive(self, name: str, pipe: IO[bytes]) -> None:
+        with suppress(OSError), pipe:
+            while data := os.read(pipe.fileno(), _CHUNK):
+                self._moved.put((name, data))
+        self._moved.put((name, b""))
 
 
 def result_of(process: Process, feed: Callable[[], None] = lambda: None) -> Result:
@@ -108,7 +181,7 @@ def result_of(process: Process, feed: Callable[[], None] = lambda: None) -> Resu
 
 
 def wait(to_read: list[int], to_write: list[int], timeout: float) -> tuple[list[int], list[int]]:
-    """Like select.select, without its limit on descriptor numbers."""
+    """Like select.select, without its limit on descriptor numbers. Windows takes only sockets."""
     with _Selector() as selector:
         for fd in {*to_read, *to_write}:
             selector.register(fd, (fd in to_read) * EVENT_READ | (fd in to_write) * EVENT_WRITE)
