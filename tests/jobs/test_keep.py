@@ -152,14 +152,14 @@ def test_other_settings_and_changed_files_are_never_served(
 ):
     own = shutil.copy(model, tmp_path / "own.gguf")
     template = tmp_path / "template.jinja"
-    template.write_text("{{ messages | length }}")
+    template.write_text("{{ messages[0].content }}")
 
     def answer(*more):
         return kept("-m", own, "--chat-template", template, "--json", *more, "Hi")
 
     before = answer().ok().records[0]
     assert not loaded(answer("--temp", "1", "-n", "3"))
-    template.write_text("{{ messages | length }} and more")
+    template.write_text("{{ messages[0].content }} and more")
     assert answer().ok().records[0]["prompt_tokens"] > before["prompt_tokens"]
     stale = answer().ids
     shutil.copy(speaking("X"), tmp_path / "new.gguf").replace(own)
@@ -302,10 +302,10 @@ def test_a_wrong_time_is_refused(words, keepers):
     assert not keepers.sockets()
 
 
-def test_the_glance_knows_the_commands_that_keep():
+def test_the_caller_knows_the_commands_that_keep_and_their_models():
     commands = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
     keeping = {name for name, each in commands.items() if "keep" in [p.name for p in each.params]}
     assert keeping == set(arguments.COMMANDS)
     spellings = (["-m", "a"], ["-ma"], ["--model=a"], ["--model", "b", "-m", "a", "--", "-mb"])
-    assert len({arguments.keeper_name(["ask", *each]) for each in spellings}) == 1
-    assert arguments.keeper_name(["ask", "-m", "a"]) != arguments.keeper_name(["ask", "-m", "b"])
+    assert len({arguments.keeper_name(["ask", *each], []) for each in spellings}) == 1
+    assert len({arguments.keeper_name(["ask", "-m", model], []) for model in "ab"}) == 2

@@ -1,7 +1,7 @@
-"""Which keeper a command goes to, from a glance at its arguments.
+"""Which keeper a command goes to, guessed from its arguments.
 
-Parsing them takes longer than all else that a caller does, and is left to the keeper. A wrong
-glance can therefore cost a loading of the model, but cannot change an answer.
+Parsing them takes longer than all else that a caller does, and is left to the keeper. If the guess
+is wrong, the model is loaded again. It cannot change an answer.
 """
 
 import os
@@ -21,7 +21,7 @@ COMMANDS = {
     ANSWER_COMMAND: defaults.MODEL,
 }
 
-# How the names begin of the variables that Python, a runner or a driver reads only when it starts.
+# Prefixes of the variables that Python, a runner or a driver reads only when it starts.
 _READ_AT_START = (
     *("VLMHOST_", "VKNN_", "ANDROID_", "ADB_", "HF_", "HOME", "XDG_CACHE_", "CXX", "LDFLAGS"),
     *("PYTHON", "LANG", "LC_", "LD_", "DYLD_", "VK_", "MESA_"),
@@ -39,7 +39,7 @@ def seconds(arguments: list[str]) -> float | None:
         return 0.0
 
 
-def keeper_name(arguments: list[str]) -> str:
+def keeper_name(arguments: list[str], confinement: list[object]) -> str:
     """There is one keeper for each model, device, installation and surroundings."""
     from hashlib import sha256
 
@@ -56,28 +56,9 @@ def keeper_name(arguments: list[str]) -> str:
             for name, value in os.environ.items()
             if name.startswith(_READ_AT_START) and name != VARIABLE
         ),
-        _confinement(),
+        confinement,
     )
     return sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-def descriptors(arguments: list[str]) -> list[int]:
-    """The open files that they name, such as the /dev/fd/63 which a shell makes of <(...)."""
-    numbers = (argument.rpartition("/fd/") for argument in arguments)
-    named = {
-        int(last) for _, found, last in numbers if found and last.isdecimal() and len(last) < 9
-    }
-    return sorted(number for number in named if number > 2 and os.path.exists(f"/dev/fd/{number}"))
-
-
-def _confinement() -> list[object]:
-    """What a process may see and use. A keeper has that from the caller that started it."""
-    parts: list[object] = [os.getgid(), os.getgroups(), os.getpriority(os.PRIO_PROCESS, 0)]
-    if sys.platform == "linux":
-        spaces = (f"/proc/self/ns/{name}" for name in ("mnt", "net", "pid", "user"))
-        parts += [os.readlink(space) for space in spaces if os.path.lexists(space)]
-        parts.append(sorted(os.sched_getaffinity(0)))
-    return parts
 
 
 def _value(arguments: list[str], flag: str, short_flag: str | None = None) -> str | None:

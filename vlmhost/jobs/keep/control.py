@@ -1,17 +1,14 @@
 """`vlmhost ps` and `vlmhost stop`: this user's keepers, of any version."""
 
 import json
-import os
-import signal
-import socket
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 
 from vlmhost.base.errors import InputError, RunnerError
-from vlmhost.jobs.keep import sockets
+from vlmhost.jobs.keep import messages
+from vlmhost.jobs.keep.system import channel
 
 _STATUS_TIMEOUT = 10.0  # seconds; one that is starting answers only after its imports
 
@@ -41,10 +38,9 @@ HEADINGS = ["PID", "MODEL", "WEIGHTS", "DEVICE", "STATE", "COMMANDS", "ENDS IN"]
 
 def running() -> list[Kept]:
     """The sockets of dead ones are removed on the way."""
-    sockets.check_supported()
-    if (folder := sockets.folder()) is None:
+    if (folder := channel.folder()) is None:
         return []
-    found = map(status_at, sorted(map(str, Path(folder).glob(f"*{sockets.SUFFIX}"))))
+    found = map(status_at, sorted(map(str, Path(folder).glob(f"*{channel.SUFFIX}"))))
     return [kept for kept in found if kept]
 
 
@@ -60,59 +56,44 @@ def stop_named(names: Sequence[str]) -> list[Kept]:
 
 def stop_on(device: str, ddir: str) -> list[Kept]:
     """Stop those whose runner is in that folder of that device."""
-    if sys.platform == "win32":
-        return []
     there = (kept for kept in running() if kept.device == device and kept.ddir)
     return [stop(kept) for kept in there if Path(kept.ddir or "") == Path(ddir)]
 
 
 def status_at(path: str) -> Kept | None:
     """None if it is dead."""
-    with sockets.locked(os.fspath(Path(path).parent)):
-        if (connection := sockets.connect(path)) is None:
-            Path(path).unlink(missing_ok=True)
-            return None
-    with connection:
+    try:
+        with channel.locked(str(Path(path).parent)):
+            if (connection := channel.connect(path)) is None:
+                Path(path).unlink(missing_ok=True)
+                return None
         connection.settimeout(_STATUS_TIMEOUT)
-        try:
-            said = json.loads(_exchange(connection, sockets.STATUS))
-        except TimeoutError:
-            return Kept(path, "frozen", _process_of(path))
-        except (OSError, ValueError):  # it is ending
-            return None
-    state = "busy" if said.get("seconds_left") is None else "idle"
-    return Kept(path, state, **{each.name: said.get(each.name) for each in fields(Kept)[2:]})
+        status = json.loads(_exchange(connection, messages.STATUS))
+    except TimeoutError:
+        return Kept(path, "frozen", channel.keeper_pid(path))
+    except (OSError, ValueError):  # it is ending
+        return None
+    state = "busy" if status.get("seconds_left") is None else "idle"
+    return Kept(path, state, **{each.name: status.get(each.name) for each in fields(Kept)[2:]})
 
 
 def stop(kept: Kept) -> Kept:
     """Return when it has ended."""
     if kept.state != "frozen":
-        if (connection := sockets.connect(kept.socket)) is None:
+        with suppress(TimeoutError):
+            if connection := channel.connect(kept.socket):
+                with suppress(ConnectionError):
+                    _exchange(connection, messages.STOP)
             return kept
-        with connection, suppress(TimeoutError):
-            with suppress(ConnectionError):
-                _exchange(connection, sockets.STOP)
-            return kept
-    if (pid := _process_of(kept.socket)) is None:
+    if (pid := channel.keeper_pid(kept.socket)) is None:
         raise RunnerError(
-            f"The keeper at {kept.socket} does not answer. Find it with `ps ax`, and kill it."
+            f"The keeper at {kept.socket} does not answer. Find its process, and kill it."
         )
-    with suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGKILL)
+    channel.kill(pid)
     return kept
 
 
-def _exchange(connection: socket.socket, wish: bytes) -> bytes:
-    connection.sendall(wish)
-    with connection.makefile("rb") as stream:
-        return stream.read()
-
-
-def _process_of(path: str) -> int | None:
-    """The keeper that was started for this socket, where there is a /proc to find it in."""
-    ending = os.fsencode(f"\0vlmhost\0{sockets.KEEPER_COMMAND}\0{path}\0")
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if (process / "cmdline").read_bytes().endswith(ending):
-                return int(process.name)
-    return None
+def _exchange(connection: channel.Connection, command: bytes) -> bytes:
+    with connection:
+        connection.sendall(command)
+        return b"".join(iter(lambda: connection.recv(4096), b""))

@@ -7,7 +7,7 @@ a thread of its own, so that `ps`, `stop` and waiting callers are answered meanw
 import json
 import os
 import signal
-import socket
+import sys
 import sysconfig
 import threading
 import time
@@ -18,9 +18,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from vlmhost.build import sources
-from vlmhost.jobs.keep import request, sockets
+from vlmhost.jobs.keep import messages
 from vlmhost.jobs.keep.holder import Holder, holding
 from vlmhost.jobs.keep.request import Declined, Request
+from vlmhost.jobs.keep.system import channel
 
 _TICK = 0.25  # seconds
 _STALLED_TICKS = 8  # of a command that waits for its own streams, after which others go on alone
@@ -28,8 +29,8 @@ _GRACE = 5.0  # seconds for a command to end, after each of two interruptions
 
 
 @dataclass(eq=False)
-class _Visit:
-    connection: socket.socket
+class _Caller:
+    connection: channel.Connection
     request: Request | None = None
     is_abandoned: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
@@ -37,77 +38,76 @@ class _Visit:
 
 class Keeper:
     def __init__(self, path: str, run: Callable[[list[str]], int]) -> None:
-        """The listening socket is standard input. `run` takes arguments, and gives a status."""
-        request.reserve_descriptors()
-        self._listener = socket.socket(fileno=os.dup(0))
-        self._listener.setblocking(True)
-        os.dup2(1, 0)
+        """`path` is its socket. `run` takes arguments, and gives a status."""
+        self._listener = channel.Listener(path)
         self._path = Path(path)
         self._inode = self._path.stat().st_ino
         self._run = run
-        self._code = _code_stamp()
+        self._installation = _installation_stamp()
         self._holder = Holder()
         self._changed = threading.Condition()  # guards the next five
-        self._queue: deque[_Visit] = deque()  # the first has its turn
-        self._running: _Visit | None = None
-        self._deadline = time.monotonic() + sockets.PATIENCE
+        self._queue: deque[_Caller] = deque()  # the first has its turn
+        self._running: _Caller | None = None
+        self._deadline = time.monotonic() + messages.TIMEOUT
         self._is_ending = False
         self._commands = 0
         self._is_interruptible = False
 
     def serve(self) -> None:
         signal.signal(signal.SIGINT, self._on_interrupt)
-        signal.signal(signal.SIGTERM, lambda *_: _start(self._stop))
-        os.chdir("/")
-        _start(self._accept)
+        for number in channel.TERMINATING_SIGNALS:
+            signal.signal(number, lambda *_: _start_thread(self._stop))
+        os.chdir(Path(sys.executable).anchor)
+        _start_thread(self._accept)
         try:
             with holding(self._holder):
-                while visit := self._next():
-                    self._serve(visit)
+                while caller := self._next():
+                    self._serve(caller)
         finally:
-            self._close_door()
+            self._stop_listening()
             self._holder.drop()
 
-    def _next(self) -> _Visit | None:
+    def _next(self) -> _Caller | None:
         with self._changed:
             while not self._is_ending:
                 if self._queue and self._queue[0].request:
                     self._running = self._queue[0]
                     return self._running
-                if not self._queue and (time.monotonic() >= self._deadline or not self._has_door()):
-                    self._close_door()
+                is_expired = time.monotonic() >= self._deadline
+                if not self._queue and (is_expired or not self._socket_exists()):
+                    self._stop_listening()
                     break
                 self._changed.wait(min(max(self._deadline - time.monotonic(), _TICK), 2.0))
         return None
 
-    def _serve(self, visit: _Visit) -> None:
-        assert visit.request is not None
-        if _code_stamp() != self._code:  # the caller finds the door closed, and starts another
-            self._close_door()
+    def _serve(self, caller: _Caller) -> None:
+        assert caller.request is not None
+        if _installation_stamp() != self._installation:
+            self._stop_listening()  # the caller then starts another keeper
             return
         try:
-            with visit.request.adopted():
-                reply = sockets.DONE + bytes([self._status(visit, visit.request.arguments)])
+            with caller.request.adopted():
+                reply = messages.DONE + bytes([self._run_command(caller, caller.request.arguments)])
         except Declined as declined:
             reply = declined.reply
         with self._changed:
-            self._commands += reply.startswith(sockets.DONE)
+            self._commands += reply.startswith(messages.DONE)
             self._deadline = time.monotonic() + self._holder.seconds
             self._running = None
             self._queue.popleft()
             if not self._queue and not self._holder.seconds:
-                self._close_door()
+                self._stop_listening()
             self._changed.notify_all()
-        visit.ended.set()
-        if not visit.is_abandoned:
+        caller.ended.set()
+        if not caller.is_abandoned:
             with suppress(OSError):
-                visit.connection.sendall(reply)
+                caller.connection.sendall(reply)
 
-    def _status(self, visit: _Visit, arguments: list[str]) -> int:
+    def _run_command(self, caller: _Caller, arguments: list[str]) -> int:
         try:
             try:
                 self._is_interruptible = True
-                visit.connection.sendall(sockets.STARTED)
+                caller.connection.sendall(messages.STARTED)
                 return self._run(arguments)
             finally:
                 self._is_interruptible = False
@@ -121,95 +121,100 @@ class Keeper:
     def _accept(self) -> None:
         while True:
             try:
-                connection, _ = self._listener.accept()
+                connection = self._listener.accept()
             except OSError:  # out of descriptors, until a caller leaves
                 time.sleep(_TICK)
             else:
-                _start(self._attend, connection)
+                _start_thread(self._handle_connection, connection)
 
-    def _attend(self, connection: socket.socket) -> None:
+    def _handle_connection(self, connection: channel.Connection) -> None:
         with connection, suppress(OSError, EOFError, ValueError):
-            wish = connection.recv(1)
-            if wish == sockets.RUN:
-                self._host(_Visit(connection))
-            elif wish in (sockets.STATUS, sockets.STOP):
+            command = connection.recv(1)
+            if command == messages.RUN:
+                self._handle_run(_Caller(connection))
+            elif command in (messages.STATUS, messages.STOP):
                 connection.sendall(json.dumps(self._describe()).encode())
-                if wish == sockets.STOP:
+                if command == messages.STOP:
                     self._stop()
                     threading.Event().wait()  # the connection closes when the process has ended
 
-    def _host(self, visit: _Visit) -> None:
+    def _handle_run(self, caller: _Caller) -> None:
         with self._changed:
-            self._queue.append(visit)
+            self._queue.append(caller)
         try:
-            if self._await_turn(visit):
-                visit.connection.sendall(sockets.TURN)
-                visit.connection.settimeout(sockets.PATIENCE)
-                received = Request.receive(visit.connection)
-                visit.connection.settimeout(None)
-                visit.request = received
+            if self._await_turn(caller):
+                caller.connection.sendall(messages.TURN)
+                caller.connection.settimeout(messages.TIMEOUT)
+                received = Request.receive(caller.connection)
+                caller.connection.settimeout(None)
+                caller.request = received
         finally:
             with self._changed:
-                if visit.request is None:
-                    self._queue.remove(visit)
+                if caller.request is None:
+                    self._queue.remove(caller)
                 self._changed.notify_all()
-        if visit.request is None:
+        if caller.request is None:
             return
         with suppress(OSError):
-            while visit.connection.recv(1):
-                self._interrupt(visit)
-        self._abandon(visit)
+            while caller.connection.recv(1):
+                self._interrupt(caller)
+        self._abandon(caller)
 
-    def _await_turn(self, visit: _Visit) -> bool:
+    def _await_turn(self, caller: _Caller) -> bool:
         stalled = 0
         while stalled < _STALLED_TICKS:
             with self._changed:
-                has_turn = self._changed.wait_for(lambda: self._queue[0] is visit, _TICK)
+                has_turn = self._changed.wait_for(lambda: self._queue[0] is caller, _TICK)
                 if self._is_ending:
                     return False
             if has_turn:
                 return True
-            visit.connection.sendall(sockets.WAIT)
+            caller.connection.sendall(messages.WAIT)
             # Such a command may be waiting for this very caller, at the other end of a pipe.
-            is_stalled = not self._holder.is_in_use or request.output_is_blocked()
+            is_stalled = not self._holder.is_in_use or self._output_is_blocked()
             stalled = stalled + 1 if is_stalled else 0
-        visit.connection.sendall(sockets.ALONE)
+        caller.connection.sendall(messages.ALONE)
         return False
 
-    def _interrupt(self, visit: _Visit) -> None:
-        with self._changed:
-            if self._running is visit:
-                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
+    def _output_is_blocked(self) -> bool:
+        running = self._running
+        return bool(running and running.request and running.request.borrowed.output_is_blocked())
 
-    def _abandon(self, visit: _Visit) -> None:
+    def _interrupt(self, caller: _Caller) -> None:
+        with self._changed:
+            if self._running is caller:
+                channel.interrupt_main_thread()
+
+    def _abandon(self, caller: _Caller) -> None:
         """End a command that nobody waits for. If it will not end, the keeper does."""
         with self._changed:
-            visit.is_abandoned = True
-            if self._running is visit and visit.request:
-                visit.request.disconnect()
+            caller.is_abandoned = True
+            if self._running is caller and caller.request:
+                caller.request.borrowed.release()
         for _ in range(2):
-            self._interrupt(visit)
-            if visit.ended.wait(_GRACE):
+            self._interrupt(caller)
+            if caller.ended.wait(_GRACE):
                 return
-        self._close_door()
+        self._stop_listening()
         os._exit(1)  # the runner ends when its pipes close
 
     def _stop(self) -> None:
-        self._close_door()
-        if visit := self._running:
-            self._abandon(visit)
+        self._stop_listening()
+        if caller := self._running:
+            self._abandon(caller)
 
-    def _has_door(self) -> bool:
+    def _socket_exists(self) -> bool:
         """Logging out removes the socket, and nobody could then reach or stop us."""
         try:
             return self._path.stat().st_ino == self._inode
         except OSError:
             return False
 
-    def _close_door(self) -> None:
+    def _stop_listening(self) -> None:
         with self._changed:
-            if not self._is_ending and self._has_door():
-                self._path.unlink(missing_ok=True)
+            if not self._is_ending and self._socket_exists():
+                with suppress(OSError):
+                    self._path.unlink()
             self._is_ending = True
             self._changed.notify_all()
 
@@ -224,11 +229,11 @@ class Keeper:
             }
 
 
-def _start(work: Callable[..., None], *arguments: object) -> None:
+def _start_thread(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
-def _code_stamp() -> list[tuple[str, int]]:
+def _installation_stamp() -> list[tuple[str, int]]:
     """Changes when vlmhost is upgraded or edited, and when pip adds or removes any package."""
     packages = sysconfig.get_path("purelib")
     stamp = []

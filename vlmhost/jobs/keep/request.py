@@ -3,8 +3,6 @@
 import io
 import marshal
 import os
-import select
-import socket
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from vlmhost.jobs.keep import sockets
+from vlmhost.jobs.keep import messages
+from vlmhost.jobs.keep.system import channel, streams
 
 
 class Declined(BaseException):
@@ -28,59 +27,51 @@ class Request:
     environment: dict[str, str]
     folder: str
     umask: int
-    descriptors: dict[int, int]  # the caller's number for each open file, and ours
+    borrowed: streams.Borrowed
 
     @classmethod
-    def receive(cls, connection: socket.socket) -> Self:
+    def receive(cls, connection: channel.Connection) -> Self:
         """Raises OSError or EOFError if the caller has gone."""
-        header, received, _, _ = socket.recv_fds(connection, 4, sockets.DESCRIPTORS)
-        try:
-            with connection.makefile("rb", buffering=0) as stream:
-                data, size = b"", int.from_bytes(header, "little")
-                while len(data) < size and (more := stream.read(size - len(data))):
-                    data += more
-            arguments, environment, folder, umask, numbers = marshal.loads(data)
-            return cls(
-                arguments, environment, folder, umask, dict(zip(numbers, received, strict=True))
-            )
-        except BaseException:
-            for descriptor in received:
-                os.close(descriptor)
-            raise
+        borrowed = streams.Borrowed(connection)
+        arguments, environment, folder, umask = marshal.loads(borrowed.request)
+        return cls(arguments, environment, folder, umask, borrowed)
 
     @contextmanager
     def adopted(self) -> Iterator[None]:
         """Have the caller's files, variables and folder. Afterwards nothing of them is held."""
-        ours = dict(os.environ)
-        streams = sys.stdin, sys.stdout, sys.stderr
-        for number, descriptor in self.descriptors.items():
-            os.dup2(descriptor, number, inheritable=number <= 2)
-            os.close(descriptor)
-        sys.stdin = io.TextIOWrapper(io.BufferedReader(_Input(self._is_repeatable)), "utf-8")
-        sys.stdout, sys.stderr = outputs = _output(1), _output(2)
+        our_environment, our_folder = dict(os.environ), Path.cwd()
+        our_streams = sys.stdin, sys.stdout, sys.stderr
+        stdin = self.borrowed.adopt()
+        opened = stdin, sys.stdout, sys.stderr
+        sys.stdin = io.TextIOWrapper(io.BufferedReader(_Input(stdin, self._check_input)), "utf-8")
         try:
             _set_environment(self.environment)
             os.umask(self.umask)
             try:
                 os.chdir(self.folder)
             except OSError:
-                raise Declined(sockets.ALONE) from None
+                raise Declined(messages.ALONE) from None
             yield
         finally:
-            for output in outputs:
+            for stream in opened:
                 with suppress(OSError):
-                    output.close()
-            sys.stdin, sys.stdout, sys.stderr = streams
-            self.disconnect()
-            os.chdir("/")
-            _set_environment(ours)
+                    stream.close()
+            sys.stdin, sys.stdout, sys.stderr = our_streams
+            self.borrowed.release()
+            os.chdir(our_folder)
+            _set_environment(our_environment)
 
-    def disconnect(self) -> None:
-        """Let go of the caller's files, whose readers wait for that. Any thread may call this."""
-        null = os.open(os.devnull, os.O_RDWR)
-        for number in self.descriptors:
-            os.dup2(null, number, inheritable=number <= 2)
-        os.close(null)
+    def _check_input(self, stdin: io.RawIOBase) -> None:
+        """The keeper does not wait for the caller's standard input.
+
+        What feeds a pipe may need this keeper first, as in `vlmhost ask ... | vlmhost ask -`. And
+        from a terminal it would go on reading after Ctrl-Z, and take what is typed to the shell.
+        """
+        if self._is_repeatable():
+            if stdin.isatty():
+                raise Declined(messages.ALONE)
+            if not self.borrowed.has_input():
+                raise Declined(messages.LATER)
 
     def _is_repeatable(self) -> bool:
         """Whether the command can begin again, which it cannot if it may have emptied a pipe."""
@@ -92,46 +83,25 @@ class Request:
         return True
 
 
-def reserve_descriptors() -> None:
-    """Take the low numbers, so that none of the keeper's own files is in a caller's way."""
-    while (descriptor := os.open(os.devnull, os.O_RDONLY)) < sockets.DESCRIPTORS:
-        pass
-    os.close(descriptor)
-
-
-def output_is_blocked() -> bool:
-    return len(select.select([], [1, 2], [], 0)[1]) < 2
-
-
 class _Input(io.RawIOBase):
-    """The caller's standard input, which the keeper does not wait for.
+    """Calls `check` before the first read."""
 
-    What feeds a pipe may need this keeper first, as in `vlmhost ask ... | vlmhost ask -`. And from
-    a terminal it would go on reading after Ctrl-Z, and take what is typed to the shell.
-    """
-
-    def __init__(self, may_decline: Callable[[], bool]) -> None:
-        self._may_decline = may_decline
+    def __init__(self, stdin: io.RawIOBase, check: Callable[[io.RawIOBase], None]) -> None:
+        self._stdin = stdin
+        self._check = check
         self._is_untouched = True
 
     def readable(self) -> bool:
         return True
 
     def fileno(self) -> int:
-        return 0
+        return self._stdin.fileno()
 
-    def readinto(self, buffer: Any) -> int:
-        if self._is_untouched and self._may_decline():
-            if os.isatty(0):
-                raise Declined(sockets.ALONE)
-            if not select.select([0], [], [], 0)[0]:
-                raise Declined(sockets.LATER)
+    def readinto(self, buffer: Any) -> int | None:
+        if self._is_untouched:
+            self._check(self._stdin)
         self._is_untouched = False
-        return os.readv(0, [buffer])
-
-
-def _output(descriptor: int) -> io.TextIOWrapper:
-    return open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)
+        return self._stdin.readinto(buffer)
 
 
 def _set_environment(variables: dict[str, str]) -> None:

@@ -1,0 +1,1 @@
+"""--keep on Windows."""
