@@ -1,0 +1,111 @@
+"""The installed wheel, with a Python for Windows under wine. Linux gives the right answers."""
+
+import json
+import platform
+import shutil
+
+import pytest
+
+from tests.support import wine
+from tests.support.running import CAT, COFFEE, ROOT, vlmhost
+from tests.support.wine import DRIVE_C, windows_path
+from vlmhost.models.store import ModelFile
+
+pytestmark = [
+    pytest.mark.matrix,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="wine runs x86-64 programs"),
+]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    with wine.booted() as windows:
+        windows.install(tmp_path_factory.mktemp("wheel"))
+        windows.cross_build("host")
+
+
+@pytest.fixture
+def windows(installed, rig):
+    """Its adb server is the rig's, and it has no other network."""
+    with wine.booted(rig.prefix) as windows:
+        yield windows
+
+
+@pytest.fixture
+def phone(rig, windows):
+    windows.cross_build("static-arm64")
+    return rig.add(android="arm64-v8a", cpu="cortex-a76")
+
+
+@pytest.fixture
+def on_drive_c():
+    folder = DRIVE_C / "results"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
+
+
+def test_the_tests_for_windows_itself(windows):
+    done = windows.python(
+        *("-m", "pytest", "-p", "no:cacheprovider", "tests/windows/on_windows"),
+        cwd=ROOT,
+        timeout=3600,
+    )
+    assert done.status == 0, done.stdout + done.stderr
+
+
+def test_ask_chat_and_batch_on_a_phone(rig, windows, phone, tiny, reference, on_drive_c):
+    (asked,) = windows.vlmhost("ask", *tiny, "--json", "-i", CAT, "What?").ok().records
+    assert asked["device"] == phone.serial
+    reference.assert_same_record([("user", "What?", CAT)], asked)
+    assert (phone.ddir / "vknn_vlm").read_bytes()[:4] == b"\x7fELF"
+
+    chat = ["chat", *tiny, "--json"]
+    ids = windows.vlmhost(*chat, stdin=f"/img {windows_path(CAT)}\r\nWhat?\r\nWhy?\r\n").ids
+    assert ids == vlmhost(*chat, "--local", stdin=f"/img {CAT}\nWhat?\nWhy?\n").ids
+
+    # The pictures are on Z:, and no relative path leads there from C:.
+    batch = ["batch", CAT, COFFEE, *tiny, "--prompt=What?", r"--out=C:\results\r.jsonl"]
+    for _ in range(2):  # the second finds all done
+        windows.vlmhost(*batch, r"--report=C:\results\r.html").ok()
+    records = [json.loads(line) for line in (on_drive_c / "r.jsonl").read_bytes().splitlines()]
+    assert [each["device"] for each in records] == [phone.serial] * 2
+    assert asked["text"] in [each["text"] for each in records]
+
+
+def test_a_model_is_kept_on_a_phone(windows, phone, tiny, reference):
+    # In one program, because under wine the keeper holds on to that program's stderr.
+    script = """if True:
+        import subprocess, sys
+        for words in (sys.argv[1:], sys.argv[1:], ["clean"]):
+            subprocess.run([sys.executable, "-m", "vlmhost", *words], check=True)"""
+    done = windows.python("-c", script, "ask", *tiny, "--keep=600", "--json", "-i", CAT, "What?")
+    first, second = done.ok().records
+    assert (first["timings"]["load_ms"] > 0, second["timings"]["load_ms"]) == (True, 0)
+    assert second["device"] == phone.serial
+    reference.assert_same_record([("user", "What?", CAT)], second)
+    assert "Stopped the kept" in done.stderr
+    assert not phone.files()
+
+
+def test_doctor(windows, phone, on_drive_c):
+    done = windows.vlmhost("doctor", r"--report=C:\results\report.txt")
+    print(done.stdout, done.stderr, (on_drive_c / "report.txt").read_text())
+    done.ok()
+    assert phone.serial in done.stdout
+
+
+@pytest.mark.parametrize("isa", ["portable", "avx2", ""])
+def test_the_ids_are_those_of_linux(windows, model_q8, isa):
+    question = ["ask", "--local", "--backend=cpu", "-m", model_q8, "-n40", "--json", "--logprobs=3"]
+    question += ["-i", CAT, "What?"]
+    env = {"VKNN_ISA": isa} if isa else {}
+    assert windows.vlmhost(*question, env=env).ids == vlmhost(*question, env=env).ids
+
+
+def test_q4_is_calibrated(windows, checkpoint, convert, tmp_path):
+    out = tmp_path / "q4.gguf"
+    done = windows.vlmhost("convert", checkpoint, "--weights=q4", "--out", out).ok()
+    assert "Calibrating" in done.stderr
+    assert ModelFile(out).info.metadata["vknn.calibrated"] == 1
+    assert list(tmp_path.iterdir()) == [out]
