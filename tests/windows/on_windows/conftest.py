@@ -34,5 +34,5 @@ def runner(built, folder):
 
 @pytest.fixture
 def options(runner):
-    """That model answers "cccc" to everything."""
+    """That model answers "cccc" to "Hi", and four letters to anything."""
     return ["--local", "--backend=cpu", "--threads=1", "-m", "m.gguf", "--runner", runner, "-n4"]

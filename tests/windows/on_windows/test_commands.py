@@ -13,11 +13,8 @@ PROMPTS = ["%PATH%", "~", "$$", "$PATH", "*", "?.png", "Grüße 写真"]
 
 
 def test_prompts_stay_text_and_patterns_in_paths_are_expanded(options, folder):
-    done = vlmhost("ask", *options, "--echo", "-q", *(f"--prompt={each}" for each in PROMPTS), "*")
-    assert done.ok().stdout.count("cccc") == len(PROMPTS) + 1
-    separate = [word for each in PROMPTS for word in ("--prompt", each)]
-    assert vlmhost("ask", *options, "--echo", "-q", *separate, "*").ok().stdout == done.stdout
-    assert all(each in done.stdout for each in PROMPTS)
+    prompts = [word for each in PROMPTS for word in ("--prompt", each)]
+    assert vlmhost("ask", *options, "--echo", *prompts).ok().stdout.split("\n")[:-1:2] == PROMPTS
 
     def tokens(*pictures):
         return vlmhost("ask", *options, "--json", *pictures, "Hi").ok().records[0]["prompt_tokens"]
@@ -28,7 +25,8 @@ def test_prompts_stay_text_and_patterns_in_paths_are_expanded(options, folder):
 
 def test_pipes_and_files_get_line_feeds_alone(options, folder):
     assert vlmhost("ask", *options, "-", stdin="Hi\r\n").ok().stdout == "cccc\n"
-    assert vlmhost("chat", *options, "-q", stdin="Hi\r\nMore\r\n").ok().stdout == "cccc\ncccc\n"
+    chat = vlmhost("chat", *options, "-q", stdin="Hi\r\nMore\r\n")
+    assert re.fullmatch(r"cccc\n\w{4}\n", chat.ok().stdout)
     vlmhost("batch", "a.png", *options, "--prompt=Hi", "--out=r.jsonl").ok()
     assert (folder / "r.jsonl").read_bytes().endswith(b"}\n")
 

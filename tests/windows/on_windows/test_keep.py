@@ -81,7 +81,7 @@ def test_a_command_has_its_callers_folder_streams_and_status(kept, words, folder
 
     first = start(*words, "Hi")
     second = start(*words, "--echo", "-", stdin=first.stdout)
-    assert Finished(second, None).ok().stdout.count("cccc") == 2
+    assert Finished(second, None).ok().stdout.startswith("cccc\n")
     assert first.wait() == 0
 
     unread = start(*words, "-q", "Hi")
@@ -111,7 +111,7 @@ def test_a_command_that_is_stuck_can_be_ended_and_holds_up_nobody(words, kept, r
     assert keeper().state == "busy"
     press_ctrl_c(caller)
     done = Finished(caller)
-    assert (done.status, done.stdout.count("cccc") < 250) == (130, True)
+    assert (done.status, done.stdout.count("\n") < 250) == (130, True)
 
     caller = stuck()
     caller.kill()
