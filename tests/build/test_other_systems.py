@@ -10,8 +10,8 @@ from vlmhost.base.progress import Reporter
 from vlmhost.build import toolchains
 from vlmhost.build.builder import Build
 
-# As llvm-nm demangles them.
-_OF_THE_CXX_LIBRARY = re.compile(r"std::|__cxxabiv1|operator (new|delete)|^_+(cxa|gxx|dynamic)_")
+# A mangled name that is not in our namespace, or one of the C++ runtime's.
+_OF_THE_CXX_LIBRARY = re.compile(r"__Z(?!.*vknn)|___(cxa_|gxx_|dynamic_cast)")
 
 
 @pytest.mark.slow
@@ -23,11 +23,11 @@ def test_for_macos_all_but_the_cxx_library():
         compiler=(*chain.compiler, "-Xclang", "-O0"),
         link_flags=("-nostdlib++", "-Wl,-undefined,dynamic_lookup"),
     )
-    listing = native.run(["llvm-nm", "-m", "-u", "--demangle", native.build_strictly(quick)])
+    listing = native.run(["llvm-nm", "-m", "-u", native.build_strictly(quick)])
     assert "_sysctlbyname (from libSystem)" in listing
-    left_open = re.findall(r"external (.*) \(dynamically looked up\)", listing)
-    assert left_open
-    assert [n for n in left_open if "vknn::" in n or not _OF_THE_CXX_LIBRARY.search(n)] == []
+    left_open = re.findall(r"external (\S+)$", listing, re.MULTILINE)
+    assert "___cxa_throw" in left_open
+    assert [name for name in left_open if not _OF_THE_CXX_LIBRARY.match(name)] == []
 
 
 @pytest.mark.matrix
