@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from vlmhost.base import cache
+from vlmhost.base import state
 from vlmhost.base.errors import InputError
 from vlmhost.base.files import replacing
 from vlmhost.base.progress import Reporter
@@ -14,7 +14,7 @@ _ANSWERS = {"accept": True, "decline": False}
 
 @dataclass(frozen=True)
 class Consent:
-    name: str  # of its folder in the cache, and in the flag --NAME-terms
+    name: str  # of its folder in the state folder, and in the flag --NAME-terms
     variable: str
     explanation: str  # what would be downloaded and why, and where the terms are
 
@@ -48,4 +48,4 @@ class Consent:
 
     @property
     def _file(self) -> Path:
-        return cache.directory() / self.name / "terms-v1"
+        return state.file(f"{self.name}/terms-v1")
