@@ -133,7 +133,7 @@ def test_tapping(rig, phone, pointer):
     flags = ["-m", pointer, "--image-tokens=16", "--allow-taps", "--local"]
 
     async def use():
-        async with connected(rig, *flags, env={"ANDROID_SERIAL": phone.serial}) as client:
+        async with connected(rig, *flags, "--serial", phone.serial) as client:
             *_, tool = (await client.list_tools()).tools
             assert (tool.name, tool.annotations.destructive_hint) == ("tap", True)
             documented = re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/mcp.md").read_text())
@@ -197,8 +197,7 @@ def test_ctrl_c_ends_it():
             server.kill()
 
 
-def test_refusals_at_the_start():
-    vlmhost("mcp", "--local", "-s", "x").refused(2, "ANDROID_SERIAL")
+def test_a_missing_extra_is_named():
     without = "import sys; sys.modules['mcp'] = None; from vlmhost.cli import main; main()"
     vlmhost("-c", without, "mcp", program=[sys.executable]).refused(2, "pip install '.[mcp]'")
 

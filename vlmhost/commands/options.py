@@ -19,6 +19,8 @@ from vlmhost.commands.path_arguments import PathType, at_most_one, every_match
 from vlmhost.jobs.keep.arguments import VARIABLE as KEEP_VARIABLE
 from vlmhost.jobs.terminal.console import Console
 
+_MODEL_OPTIONS = {each.name: each for each in options_of(ModelSettings)}
+
 
 def _flag(option: Option) -> Decorator:
     kind: Any = path if option.is_path else option.value_type
@@ -40,7 +42,7 @@ def _flag(option: Option) -> Decorator:
 
 def _model_option(name: str) -> Decorator:
     """For a command that takes only some of a model's settings."""
-    return _flag(next(each for each in options_of(ModelSettings) if each.name == name))
+    return _flag(_MODEL_OPTIONS[name])
 
 
 def _settings(parameter: str, settings: type) -> Decorator:
@@ -66,7 +68,7 @@ def _settings(parameter: str, settings: type) -> Decorator:
 
 def several_model_settings(command: Command) -> Command:
     """-m and --weights can be repeated. The command gets the settings of each combination."""
-    options = options_of(ModelSettings)
+    options = _MODEL_OPTIONS.values()
     repeated = [each for each in options if each.name in ("model", "weights")]
 
     @functools.wraps(command)

@@ -18,7 +18,7 @@ from vlmhost.library.submission import Complete, Submission, Task
 from vlmhost.library.supervisor import RequestError
 from vlmhost.library.ticket import Affinity
 
-# Questions under way for each device. In order, quick ones wait unsaved behind a slow one.
+# Questions in flight for each device. Fewer in order, where a slow one keeps later answers unsaved.
 _MAX_ORDERED, _MAX_UNORDERED = 32, 128
 
 Answered = tuple[Job, Record]

@@ -36,7 +36,7 @@ class Captions:
 
     def look_for_edits(self) -> None:
         for record in self._results.records() if self._results.stored() else ():
-            if (caption := _caption(record)) and _holds(_path(record), caption):
+            if (caption := _caption(record)) and _has_content(_path(record), caption):
                 self._earlier[identity(record["image"])] = caption
 
     def write(self, records: Records, reporter: Reporter) -> bool:
@@ -69,7 +69,7 @@ def _path(record: Record) -> Path:
     return Path(file).with_suffix(f".page{page}.txt" if page else ".txt")
 
 
-def _holds(path: Path, content: bytes) -> bool:
+def _has_content(path: Path, content: bytes) -> bool:
     try:
         fits = path.is_file() and path.stat().st_size == len(content)
         return fits and path.read_bytes() == content
@@ -79,12 +79,12 @@ def _holds(path: Path, content: bytes) -> bool:
 
 def _write(path: Path, caption: bytes, earlier: bytes | None) -> str | None:
     """Why the file cannot have that caption, if it cannot."""
-    if _holds(path, caption):
+    if _has_content(path, caption):
         return None
     # An empty file is refused too: to a trainer, that is a caption.
-    if os.path.lexists(path) and not (earlier and _holds(path, earlier)):
+    if os.path.lexists(path) and not (earlier and _has_content(path, earlier)):
         return f"{path}: it exists with another text. Remove it to get this one."
-    kind = Kind("an earlier caption", lambda path: _holds(path, earlier or caption))
+    kind = Kind("an earlier caption", lambda path: _has_content(path, earlier or caption))
     try:
         Output(path, kind, "--export").write(caption)
     except InputError as error:

@@ -82,25 +82,27 @@ class Changes:
         self._outdated_flags = {
             flag
             for name in self.names
-            if name in _LIMITS and self._is_raised(name)
+            if name in _LIMITS and self._is_limit_raised(name)
             for flag in _LIMITS[name].flags
         }
 
     def conflicts(self, records: Records) -> list[str]:
         """The changed settings with which some of these answers would have been others."""
-        return [name for name in self.names if not self._is_harmless(name, records)]
+        return [name for name in self.names if not self._keeps_answers_valid(name, records)]
 
     def outdates(self, record: Record) -> bool:
         """Whether it was cut by a limit that is now higher."""
         return bool(self._outdated_flags and self._outdated_flags.intersection(flags_of(record)))
 
-    def _is_harmless(self, name: str, records: Records) -> bool:
+    def _keeps_answers_valid(self, name: str, records: Records) -> bool:
         if limit := _LIMITS.get(name):
             most = limit.of(self._new[name])
-            return self._is_raised(name) or all(limit.used_by(each) <= most for each in records())
+            return self._is_limit_raised(name) or all(
+                limit.used_by(each) <= most for each in records()
+            )
         if name == "seed" and self._old["seed"] is None:  # the answers so far are those of any seed
             return True
         return name in _ONLY_FOR_SAMPLING and self._old["temp"] == 0
 
-    def _is_raised(self, name: str) -> bool:
+    def _is_limit_raised(self, name: str) -> bool:
         return _LIMITS[name].of(self._new[name]) > _LIMITS[name].of(self._old[name])

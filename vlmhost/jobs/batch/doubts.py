@@ -1,4 +1,4 @@
-"""What is doubtful about a batch's answers, counted instead of said for each."""
+"""The flags of a batch's answers, which are counted and not reported one by one."""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -77,7 +77,7 @@ class _Table(ABC):
         digest = self._digest()
         if digest is None or self._log.has(digest):
             return
-        if not self._is_of_results(digest):
+        if not self._matches_old_export(digest):
             raise InputError(
                 f"{self.path} has been edited since it was exported, or is another batch's, so it "
                 "is left as it is. Give --export another name, or move that file."
@@ -114,7 +114,7 @@ class _Table(ABC):
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def _is_of_results(self, digest: str) -> bool:
+    def _matches_old_export(self, digest: str) -> bool:
         """Before version 3, an export was of the whole results file, and its hash was not kept."""
         if self._results.stored() is None:
             return False
@@ -161,7 +161,7 @@ class _Spreadsheet(_Table):
             with suppress(ValueError):  # results of other settings are refused only later
                 if isinstance(answer := json.loads(record["text"]), dict):
                     row |= {f"text.{name}": value for name, value in answer.items()}
-        return row | _carried(record, "image|prompt|text|flags|error|probability|text[.].*")
+        return row | _list_columns(record, "image|prompt|text|flags|error|probability|text[.].*")
 
 
 def _csv_line(values: Iterable[object]) -> bytes:
@@ -177,7 +177,7 @@ def _cell(value: object) -> str:
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
 
 
-def _carried(record: Record, reserved: str) -> _Row:
+def _list_columns(record: Record, reserved: str) -> _Row:
     """The list's columns. One whose name is `reserved` becomes `list.NAME`."""
     return {
         f"list.{name}" if re.fullmatch(f"{reserved}|list[.].*", name, re.DOTALL) else name: value
@@ -219,7 +219,7 @@ class _Metadata(_Table):
                 "answered_by": record["model"],
                 "prompt": record["prompt"],
                 "text": record["text"],
-            } | _carried(record, "image|file_names?|answered_by|prompt|text")
+            } | _list_columns(record, "image|file_names?|answered_by|prompt|text")
 
     def _file_name(self, image: str) -> str | None:
         if is_on_device(image):

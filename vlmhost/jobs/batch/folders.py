@@ -54,11 +54,11 @@ class Walker:
         for match in sorted(self._matches(pattern)):
             if not os.path.isdir(match):  # noqa: PTH112  (this one never raises)
                 files.append(match)
-            elif not self._leads_up(match, match):
+            elif not self._links_to_ancestor(match, match):
                 files += self._files(match)
         # A file that is found in its own folder and through a link keeps its own path.
         folders = {file: Path(file).parent for file in files}
-        real = {folder: _real(folder) for folder in set(folders.values())}
+        real = {folder: _realpath(folder) for folder in set(folders.values())}
         links = {folder: _count_links(folder) for folder in real}
         chosen: dict[Path, str] = {}
         for file in sorted(folders, key=lambda file: links[folders[file]]):
@@ -87,9 +87,9 @@ class Walker:
         folders, links = [Path(top)], deque[Path]()
         while folders or links:
             folder = folders.pop() if folders else links.popleft()
-            if (real := _real(folder)) in visited:
+            if (real := _realpath(folder)) in visited:
                 continue
-            if folder != Path(top) and self._leads_up(str(folder), top):
+            if folder != Path(top) and self._links_to_ancestor(str(folder), top):
                 continue
             visited.add(real)
             names, subfolders = self._list(folder)
@@ -119,18 +119,20 @@ class Walker:
                 names.append(entry.name)
         return names, subfolders
 
-    def _leads_up(self, folder: str, top: str) -> bool:
+    def _links_to_ancestor(self, folder: str, top: str) -> bool:
         """A link to a folder that holds it would bring in all else there, up to a whole drive."""
         if not os.path.islink(folder):  # noqa: PTH114
             return False
-        real = _real(Path(folder))
-        leads_up = _real(Path(folder).parent).is_relative_to(real) or real in _real(top).parents
+        real = _realpath(Path(folder))
+        leads_up = (
+            _realpath(Path(folder).parent).is_relative_to(real) or real in _realpath(top).parents
+        )
         if leads_up:
             self._warn(f"Leaving out {folder}, a link to a folder above it.")
         return leads_up
 
 
-def _real(path: Path | str) -> Path:
+def _realpath(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 from vlmhost.adb.sensors import Sensors
 
-_FEWEST_STEPS = 3
-_FEWEST_ANSWERS = 10  # a change is seen up to one answer late
+_MIN_STEPS = 3
+_MIN_ANSWERS = 10  # a change is seen up to one answer late
 _MILLIVOLTS = (2500, 10_000)  # one cell, or two in series
 _WATTS = (0.1, 50)  # a counter in mAh gives a thousandth of the truth, which is below this
 _JOULES_PER_UAH_MV = 3600e-9
@@ -29,7 +29,7 @@ class Energy:
     steps: int
 
 
-def objection(sensors: Sensors) -> str | None:
+def why_unusable(sensors: Sensors) -> str | None:
     """Why this reading cannot be a part of a measurement."""
     if sensors.plugged is None:
         return "the device reports no battery"
@@ -46,15 +46,15 @@ def objection(sensors: Sensors) -> str | None:
 
 def measure(times: Sequence[float], readings: Sequence[Sensors]) -> Energy:
     """From a reading after each answer, and its time in seconds."""
-    if problem := next(filter(None, map(objection, readings)), None):
+    if problem := next(filter(None, map(why_unusable, readings)), None):
         raise UntrustedError(problem)
     charges = [each.charge_uah or 0 for each in readings]
     if any(later > earlier for earlier, later in pairwise(charges)):
         raise UntrustedError("the charge counter rose: the phone charged, or its gauge was reset")
     changes = [at for at in range(1, len(charges)) if charges[at] != charges[at - 1]]
-    if len(changes) <= _FEWEST_STEPS or changes[-1] - changes[0] < _FEWEST_ANSWERS:
+    if len(changes) <= _MIN_STEPS or changes[-1] - changes[0] < _MIN_ANSWERS:
         raise UntrustedError(
-            f"the charge counter must change {_FEWEST_STEPS + 1} times over {_FEWEST_ANSWERS} "
+            f"the charge counter must change {_MIN_STEPS + 1} times over {_MIN_ANSWERS} "
             f"answers or more, and had {len(changes)} changes in {len(readings)}. Sustain it longer"
         )
     joules = 0.0

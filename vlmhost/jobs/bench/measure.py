@@ -112,7 +112,9 @@ class Benchmark:
         """
         if self._picture:
             ids, original = self._question_once
-            tiles = [_marked(tile, number * len(original) + at) for at, tile in enumerate(original)]
+            tiles = [
+                _uncached(tile, number * len(original) + at) for at, tile in enumerate(original)
+            ]
         else:
             ids, tiles = self._random_prompt(runner, number), []
         self._check_fits(len(ids) + self._work.answer_tokens + 1)
@@ -216,7 +218,7 @@ def _vision(replies: Sequence[object]) -> dict[str, float]:
     return {"vision_ms": statistics.mean(encodes)} if encodes else {}
 
 
-def _marked(tile: Tile, number: int) -> Tile:
+def _uncached(tile: Tile, number: int) -> Tile:
     """With the number in one pixel, so that the runner has it in no cache."""
     image = tile.image.copy()
     image.putpixel((0, 0), tuple((number % 2**24).to_bytes(3)))

@@ -17,7 +17,7 @@ VERSION = 2  # a list of results. Version 1 is a single one.
 KIND = Kind.marked("a saved benchmark", rb'\A\s*\{\s*"format":\s*"vlmhost-bench"')
 
 _MAX_BYTES = 256 << 20
-_FEWEST_RUNS = 3  # with fewer, the noise is unknown
+_MIN_RUNS = 3  # with fewer, the noise is unknown
 _OUTLIERS = 20  # one run in so many is left out at each end of a range
 
 
@@ -108,7 +108,7 @@ def _ratios(figures: dict[str, Any], base: dict[str, Any]) -> dict[str, Any]:
 
 
 def _are_apart(one: Sequence[float], other: Sequence[float]) -> bool:
-    if min(len(one), len(other)) < _FEWEST_RUNS:
+    if min(len(one), len(other)) < _MIN_RUNS:
         return False
     (low, high), (other_low, other_high) = _range(one), _range(other)
     return high < other_low or other_high < low

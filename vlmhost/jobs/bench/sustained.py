@@ -22,7 +22,7 @@ def sustain(
     """Goes on for `seconds`, and for at least `runs` answers."""
     device = benchmark.launcher.device
     first = heat.read(device)
-    if first.plugged is not None and (problem := energy.objection(first)):
+    if first.plugged is not None and (problem := energy.why_unusable(first)):
         reporter.note(f"Energy will not be measured: {problem}.")
     answers: list[dict[str, float]] = []
     times: list[float] = []

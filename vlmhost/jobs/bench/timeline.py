@@ -28,7 +28,7 @@ def describe(result: Result) -> str:
         for at in range(count)
     ]
     sensors = [name for name in THERMOMETERS if all(name in each for each in periods)]
-    text = "\n" + _course(periods, sensors) + "\n"
+    text = "\n" + _periods_table(periods, sensors) + "\n"
     if sensors:
         points = [(each[sensors[0]], each["rate"]) for each in periods]
         text += plot(points, f"{THERMOMETERS[sensors[0]]}, °C", "answers a minute") + "\n"
@@ -58,7 +58,7 @@ def _summary(samples: Sequence[_Sample]) -> _Sample:
     }
 
 
-def _course(periods: Sequence[_Sample], sensors: Sequence[str]) -> str:
+def _periods_table(periods: Sequence[_Sample], sensors: Sequence[str]) -> str:
     headings = {
         "rate": "ANSWERS/MIN",
         "first_token_ms": "FIRST TOKEN, MS",

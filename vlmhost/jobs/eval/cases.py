@@ -46,7 +46,7 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
         spec = dataclasses.replace(spec, prompts=[_FOLDER_PROMPT])
     jobs = gather(paths, spec.prompts, [], sources, reporter)
     if not from_lists:
-        jobs = [_labelled_by_folder(job) for job in _in_classes(jobs, paths, spec, reporter)]
+        jobs = [_labelled_by_folder(job) for job in _only_labelled(jobs, paths, spec, reporter)]
         if spec.constraint is None:
             choices = parse_constraint(_labels(jobs), None, spec.generation.stop)
             spec = dataclasses.replace(spec, constraint=choices)
@@ -70,7 +70,7 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
     return Dataset(cases, asked, spec)
 
 
-def _in_classes(
+def _only_labelled(
     jobs: Sequence[Job], paths: Sequence[str], spec: BatchSpec, reporter: Reporter
 ) -> list[Job]:
     """Without the pictures that lie beside the labels' folders, and so have no label."""

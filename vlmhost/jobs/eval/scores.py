@@ -65,7 +65,7 @@ def figures(outcomes: Sequence[Outcome], constraint: Constraint, target: float) 
         return common | {"confusion": _confusion(outcomes), "threshold": threshold}
     if isinstance(constraint, Schema):
         return common | {"fields": _fields(outcomes)}
-    return common | _closeness(outcomes)
+    return common | _text_similarity(outcomes)
 
 
 def baseline(cases: Sequence[Case]) -> Figures:
@@ -124,7 +124,7 @@ def _fields(outcomes: Sequence[Outcome]) -> dict[str, Figures]:
     return {name: _share(of) for name, of in marks.items()}
 
 
-def _closeness(outcomes: Sequence[Outcome]) -> Figures:
+def _text_similarity(outcomes: Sequence[Outcome]) -> Figures:
     """A question that failed counts as an empty answer."""
     pairs = [
         (compare.normalised(each.case.expected), compare.normalised(each.record.get("text", "")))

@@ -27,19 +27,19 @@ from vlmhost.prompt.messages import Message
 
 
 @dataclass
-class Said:
+class TextResult:
     text: str
     flags: list[str]
 
 
 @dataclass
-class Checked:
+class CheckResult:
     answer: str
     probabilities: dict[str, float]
 
 
 @dataclass
-class Located:
+class LocateResult:
     found: bool
     box: tuple[int, int, int, int] | None
     centre: tuple[int, int] | None
@@ -47,7 +47,7 @@ class Located:
     height: int
 
     @classmethod
-    def of(cls, location: Location) -> "Located":
+    def of(cls, location: Location) -> "LocateResult":
         return cls(bool(location), location.box, location.centre, *location.image.size)
 
 
@@ -56,36 +56,36 @@ class Screen:
 
     def __init__(self, settings: ModelSettings, reading_model: str, worker: Worker) -> None:
         self._settings = settings
-        of_the_model: dict[str, Any] = {
+        own: dict[str, Any] = {
             each.name: each.default
             for each in options_of(settings)
             if each.affects_answers and each.name != "precision"
         }
-        of_the_model["model"] = reading_model
-        self._reading = dataclasses.replace(settings, **of_the_model)
+        own["model"] = reading_model
+        self._reading = dataclasses.replace(settings, **own)
         self._worker = worker
         self._loaded: Model | None = None
 
-    def ask(self, question: str, split: bool, max_tokens: int) -> Said:
+    def ask(self, question: str, split: bool, max_tokens: int) -> TextResult:
         answer = self._answer(question, split, Generation(max_tokens), None)
-        return Said(answer.text, answer.flags)
+        return TextResult(answer.text, answer.flags)
 
-    def check(self, question: str, choices: Sequence[str], split: bool) -> Checked:
+    def check(self, question: str, choices: Sequence[str], split: bool) -> CheckResult:
         answer = self._answer(question, split, Generation(), Choices(tuple(choices)))
         shares = answer.probabilities or {}
-        return Checked(answer.text, {name: round(share, 3) for name, share in shares.items()})
+        return CheckResult(answer.text, {name: round(share, 3) for name, share in shares.items()})
 
-    def locate(self, thing: str, split: bool) -> Located:
-        return Located.of(self._locate(self._model(self._settings), thing, split))
+    def locate(self, thing: str, split: bool) -> LocateResult:
+        return LocateResult.of(self._locate(self._model(self._settings), thing, split))
 
-    def tap(self, thing: str, split: bool) -> Located:
+    def tap(self, thing: str, split: bool) -> LocateResult:
         model = self._model(self._settings)
         location = self._locate(model, thing, split)
         self._worker.cancel_token.raise_if_cancelled()
         find.tap(model, location)
-        return Located.of(location)
+        return LocateResult.of(location)
 
-    def read(self) -> Said:
+    def read(self) -> TextResult:
         model = self._model(self._reading)
         reader = Reader(model, Generation(defaults.READING_TOKENS), self._worker)
         model.load()
@@ -94,7 +94,7 @@ class Screen:
             (page,) = reader.pages(scan, parent=self._worker.cancel_token)
         finally:
             reader.finish()  # a screen is not resumed, and its text is not to stay in the cache
-        return Said(Document(scan.name, [page]).markdown, list(page.flags))
+        return TextResult(Document(scan.name, [page]).markdown, list(page.flags))
 
     def close(self) -> None:
         if self._loaded is not None:

@@ -16,7 +16,7 @@ from vlmhost.base import defaults
 from vlmhost.base.errors import explain
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
-from vlmhost.jobs.mcp.screen import Checked, Located, Said, Screen
+from vlmhost.jobs.mcp.screen import CheckResult, LocateResult, Screen, TextResult
 from vlmhost.jobs.mcp.worker import Worker
 
 _Result = TypeVar("_Result")
@@ -65,7 +65,7 @@ def _add_tools(server: MCPServer[Any], screen: Screen, worker: Worker, allow_tap
         question: _Question,
         split: _Split = False,
         max_tokens: _Length = int(defaults.MAX_TOKENS),
-    ) -> Said:
+    ) -> TextResult:
         """Ask an open question about what the phone's screen shows now.
 
         For a yes or a no, `check` is more reliable. `flags` are reasons to doubt the text.
@@ -77,14 +77,14 @@ def _add_tools(server: MCPServer[Any], screen: Screen, worker: Worker, allow_tap
         question: _Question,
         choices: _Choices = ("yes", "no"),
         split: _Split = False,
-    ) -> Checked:
+    ) -> CheckResult:
         """Answer a question about the phone's screen with yes or no, or one of other choices.
 
         The probabilities sum to 1 even if no choice fits. Near an even split the model is guessing.
         """
         return await run(context, lambda: screen.check(question, choices, split))
 
-    async def locate(context: Context, thing: _Thing, split: _Split = False) -> Located:
+    async def locate(context: Context, thing: _Thing, split: _Split = False) -> LocateResult:
         """Find a thing on the phone's screen, without touching it.
 
         Gives its box (left, top, right, bottom) and its centre, in the screenshot's pixels. The
@@ -92,14 +92,14 @@ def _add_tools(server: MCPServer[Any], screen: Screen, worker: Worker, allow_tap
         """
         return await run(context, lambda: screen.locate(thing, split))
 
-    async def read(context: Context) -> Said:
+    async def read(context: Context) -> TextResult:
         """Transcribe the text on the phone's screen as Markdown. This is the slowest tool.
 
         `flags` say why the text is not whole. Text inside a picture may be left out.
         """
         return await run(context, screen.read)
 
-    async def tap(context: Context, thing: _Thing, split: _Split = False) -> Located:
+    async def tap(context: Context, thing: _Thing, split: _Split = False) -> LocateResult:
         """Find a thing on the phone's screen, as `locate` does, and tap its centre.
 
         Fails without tapping if it is not found, or if the screen changed meanwhile.

@@ -12,7 +12,7 @@ from vlmhost.base.progress import Progress, Reporter
 
 _Result = TypeVar("_Result")
 
-_PROGRESS_INTERVAL = 2.0  # seconds; a client may put off its timeout at each
+_PROGRESS_INTERVAL = 2.0  # seconds; a client may reset its timeout at each
 
 
 class Worker(Reporter):

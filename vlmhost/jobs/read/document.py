@@ -87,7 +87,7 @@ class Document:
                 part["text"] = part["text"][found.end() :]
                 part["marker"], part["enumerated"] = found["number"] or "", bool(found["number"])
             if "page_no" in part:
-                _place(part, self.pages[part["page_no"] - 1])
+                _move_to_page(part, self.pages[part["page_no"] - 1])
             adapt(part)
             return part
 
@@ -108,8 +108,8 @@ def _layers() -> set[Any]:
     return {ContentLayer.BODY, ContentLayer.FURNITURE}
 
 
-def _place(part: _Fields, page: Page) -> None:
-    """From the blank that stood in for a page, to the page."""
+def _move_to_page(part: _Fields, page: Page) -> None:
+    """Scale its coordinates from the placeholder picture to the real page."""
     (width, height), part["page_no"] = page.size, page.number
     if "size" in part:
         part["size"] = {"width": width, "height": height}

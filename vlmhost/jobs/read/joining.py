@@ -24,7 +24,7 @@ def join(readings: Sequence[tuple[Strip, list[Element]]]) -> list[Element]:
             joined, below = _without_overlap(
                 joined, below, strip.top * GRID / whole, end * GRID / whole
             )
-        joined += _continuing(joined, below)
+        joined += _rejoined(joined, below)
         end = strip.bottom
     return joined
 
@@ -68,7 +68,7 @@ def _seam(
     uppers = [each for each in above if _bottom(each) > start]
     lowers = [each for each in below if _top(each) < end]
 
-    def misfit(twins: tuple[int, int]) -> tuple[int, float]:
+    def mismatch(twins: tuple[int, int]) -> tuple[int, float]:
         """Equal lines are told apart by their neighbours, and then by their places."""
         upper, lower = twins
         # Without the outermost lines, which may have been cut through.
@@ -82,7 +82,7 @@ def _seam(
         if a.text == b.text and _top(a) < _bottom(b) and _top(b) < _bottom(a)
     ]
     if twins:
-        upper, lower = min(twins, key=misfit)
+        upper, lower = min(twins, key=mismatch)
         return _middle(uppers[upper]), _middle(lowers[lower])
     tops = [_top(each) for each in (*above, *below)]
     places = (start + (end - start) * step / 16 for step in range(4, 13))
@@ -92,20 +92,22 @@ def _seam(
 
 def _splice(upper: list[Element], rest: Element, start: float) -> bool:
     """Let `rest` complete the paragraph in `upper` that it overlaps, if there is one."""
-    for index, begun in enumerate(upper):
-        if _bottom(begun) > start and begun.text == rest.text:
+    for index, first_part in enumerate(upper):
+        if _bottom(first_part) > start and first_part.text == rest.text:
             return True  # it was whole after all
-        if _bottom(begun) > start and begun.box and begun.tag != ROW:
-            shared = SequenceMatcher(None, begun.content, rest.content, False).find_longest_match()
+        if _bottom(first_part) > start and first_part.box and first_part.tag != ROW:
+            shared = SequenceMatcher(
+                None, first_part.content, rest.content, False
+            ).find_longest_match()
             if shared.size >= _SHARED_TEXT:
-                content = begun.content[: shared.a] + rest.content[shared.b :]
-                box = (*begun.box[:3], _bottom(rest))
-                upper[index] = dataclasses.replace(begun, content=content, box=box)
+                content = first_part.content[: shared.a] + rest.content[shared.b :]
+                box = (*first_part.box[:3], _bottom(rest))
+                upper[index] = dataclasses.replace(first_part, content=content, box=box)
                 return True
     return False
 
 
-def _continuing(above: Sequence[Element], below: list[Element]) -> list[Element]:
+def _rejoined(above: Sequence[Element], below: list[Element]) -> list[Element]:
     """A list or a table that a cut has parted becomes one again."""
     if not (above and below) or above[-1].tag != below[0].tag:
         return below

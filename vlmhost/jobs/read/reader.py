@@ -39,7 +39,7 @@ _PROBLEMS = {
 _FAINTEST_PRINT = 12  # levels of 255
 
 # More would decode a little faster, but the first page comes only once all of them are encoded.
-_MOST_AT_ONCE = 4  # on each device
+_MAX_PAGES_IN_FLIGHT = 4  # on each device
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Reader:
         tasks = (task for number in scan.numbers for task in self._tasks(scan, number))
         progress(0, total)
         with Submission[_Layout | Page](
-            model, tasks, lambda: _MOST_AT_ONCE * model.devices, parent=parent
+            model, tasks, lambda: _MAX_PAGES_IN_FLIGHT * model.devices, parent=parent
         ) as read:
             for done, page in enumerate(read, 1):
                 yield page if isinstance(page, Page) else self._assembled(page)

@@ -50,7 +50,7 @@ class Read:
         if self.file is not None and not self.file.startswith(ON_DEVICE):
             scan = Scan.open(from_arguments([self.file])[0], self.pages)  # before any download
 
-        if devices.use_all:  # which no keeper holds
+        if devices.use_all:  # a keeper holds a model on one device only
             opened: AbstractContextManager[Model] = devices.model(console)
         else:
             opened = open_model(devices.settings, console, keep)

@@ -1,4 +1,4 @@
-"""A yes-or-no question, put only where a person is there to answer it."""
+"""A yes-or-no question, asked only where a person is there to answer it."""
 
 import asyncio
 import os

@@ -13,7 +13,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 _UNSAFE_IN_JSON = re.compile(f"{_UNSAFE.pattern}|[\u2028\u2029]")
 
-_line_is_open = False  # whether the terminal's cursor is behind text of ours
+_line_is_open = False  # whether our last output to the terminal had no newline at its end
 
 
 def printable(text: str) -> str:

@@ -16,7 +16,8 @@ from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.videos import Video
 
 # A video's frames are compared at about this size, within this many levels. In H.264 at CRF 20, a
-# key frame moves them by up to 20, and so can a small digit that changes. To ask in vain is better.
+# key frame moves them by up to 20, and so can a small digit that changes. A needless question is
+# better than a missed change.
 _COMPARED_EDGE, _CODING_NOISE = 480, 16
 
 
