@@ -85,8 +85,10 @@ void Engine::fall_back_to(Backends spares, Notice notice) {
 // again.
 bool Engine::fall_back(const std::string& backend, const Error& error) {
     if (error.fault() != Fault::backend || !spares_) return false;
+    Backends spares = std::move(*spares_);
+    spares_.reset();
     notice_({backend, error.what()});
-    load(*std::exchange(spares_, std::nullopt));
+    load(std::move(spares));
     return true;
 }
 

@@ -15,7 +15,7 @@ namespace vknn {
 namespace {
 
 template <class... Visitors>
-struct Overloaded : Visitors... {
+struct Overloaded : Visitors... {  // NOLINT(misc-multiple-inheritance): lambdas, for std::visit
     using Visitors::operator()...;
 };
 template <class... Visitors>
