@@ -75,3 +75,13 @@ def test_editing_and_ctrl_c_at_a_terminal(keepers):
         assert terminal.finish() == 0
         assert "> What?" in terminal.lines
     assert keepers.runner() == runner
+
+
+def test_on_a_phone_with_a_stop_string(rig, phone, keepers):
+    work = [*TINY[1:], KEEP, "-n12", "--json", "Hi"]
+    (whole,) = rig.vlmhost("ask", *work).ok().records
+    (runner,) = phone.runners()
+    stop = whole["text"][4:6]
+    (cut,) = rig.vlmhost("chat", *work, "--once", f"--stop={stop}").ok().records
+    assert (cut["text"], cut["finish_reason"]) == (whole["text"].partition(stop)[0], "stop")
+    assert (cut["device"], phone.runners()) == (phone.serial, [runner])
