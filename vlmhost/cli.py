@@ -18,7 +18,6 @@ from vlmhost.base import signals
 from vlmhost.base.errors import VlmhostError, explain
 from vlmhost.commands import help_layout
 from vlmhost.jobs.keep.arguments import ANSWER_COMMAND, KEEPER_COMMAND
-from vlmhost.jobs.keep.caller import hand_over
 from vlmhost.jobs.terminal import streams
 from vlmhost.jobs.terminal.console import say
 
@@ -97,12 +96,6 @@ def cli() -> None:
     model runs on this computer. `vlmhost COMMAND -h` has examples and the main options, and
     `--help` has all.
     """
-
-
-def main() -> None:
-    """`__main__.main` is the same, but spares a call to a kept model this module's imports."""
-    hand_over()
-    run_here()
 
 
 def run_here() -> None:

@@ -34,7 +34,9 @@ def folder(checkpoint, tmp_path):
 def test_sharded_bf16_gives_the_same_tensors_without_torch(model_q8, tmp_path):
     sharded = make_checkpoint(tmp_path / "sharded", dtype=torch.bfloat16, max_shard_size="200KB")
     assert len(list(sharded.glob("*.safetensors"))) > 3
-    without_torch = "import sys; sys.modules['torch'] = None; from vlmhost.cli import main; main()"
+    without_torch = (
+        "import sys; sys.modules['torch'] = None; from vlmhost.__main__ import main; main()"
+    )
     vlmhost(
         "convert",
         sharded,

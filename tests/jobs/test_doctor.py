@@ -49,10 +49,10 @@ Cpus_allowed_list:\t0-7
 def with_benchmark_of(model, *statements):
     """The command line, with a model that keeps the report's benchmark short."""
     lines = [
-        "from vlmhost import cli; from vlmhost.jobs.doctor import report",
+        "from vlmhost.__main__ import main; from vlmhost.jobs.doctor import report",
         f"report.BENCHMARK_MODEL = {str(model)!r}",
         *statements,
-        "cli.main()",
+        "main()",
     ]
     return [sys.executable, "-c", "\n".join(lines)]
 

@@ -198,7 +198,7 @@ def test_ctrl_c_ends_it():
 
 
 def test_a_missing_extra_is_named():
-    without = "import sys; sys.modules['mcp'] = None; from vlmhost.cli import main; main()"
+    without = "import sys; sys.modules['mcp'] = None; from vlmhost.__main__ import main; main()"
     vlmhost("-c", without, "mcp", program=[sys.executable]).refused(2, "pip install '.[mcp]'")
 
 

@@ -98,6 +98,8 @@ def test_what_cannot_be_compared_is_refused():
 
 
 def test_without_torch_it_says_what_to_install():
-    without_torch = "import sys; sys.modules['torch'] = None; from vlmhost.cli import main; main()"
+    without_torch = (
+        "import sys; sys.modules['torch'] = None; from vlmhost.__main__ import main; main()"
+    )
     done = vlmhost("verify", "--local", program=[sys.executable, "-c", without_torch])
     done.refused(2, "pip install '.[verify]'")

@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 from PIL import Image
 
-from tests.library.test_parallel import all_at_once, begun, load, one_by_one, requests_for, result
+from tests.library.test_parallel import all_at_once, load, one_by_one, requests_for, result, started
 from tests.support import gpu
 from tests.support.running import CAT, eventually
 from vlmhost.base.settings import Generation, ModelSettings
@@ -34,7 +34,7 @@ def test_only_as_many_lanes_are_used_as_fit_the_memory(model, further):
         leave_room_for(model.pool.replicas[0], further)
         requests = requests_for(model, 4)
         alone = one_by_one(model, requests)
-        holding = begun(model, requests[: further + 1])
+        holding = started(model, requests[: further + 1])
         waiting = model.complete(Request(*requests[3]))
         waited = threads.submit(result, waiting)
         eventually(lambda: model.pool.load == further + 2)
@@ -55,7 +55,7 @@ def test_requests_that_memory_keeps_waiting_go_to_whichever_device_is_idle_first
         for replica in model.pool.replicas:
             leave_room_for(replica, 0)
         requests = requests_for(model, 4)
-        on_a, on_b = begun(model, requests[:2])
+        on_a, on_b = started(model, requests[:2])
         with ThreadPoolExecutor(MAX_LANES) as threads:
             waiting = [model.complete(Request(*requests[2])) for _ in range(MAX_LANES)]
             answered_by = threads.map(lambda answer: answer.to_dict()["device"], waiting)
@@ -79,7 +79,7 @@ def test_the_pool_uses_all_lanes_once_a_gpu_has_fallen_back_to_the_cpu(
         monkeypatch.setenv("SHIM_FAULT", "lost")
         assert (model.start().backend, model.pool.lanes) == (gpu.ON_GPU, 1)
         question = [Message.of("user", "What?", [model.pictures.attach(CAT).tiling])]
-        answers = begun(model, [(question, Generation(200))] * MAX_LANES)
+        answers = started(model, [(question, Generation(200))] * MAX_LANES)
         assert running(model) == [MAX_LANES] == [model.pool.lanes]
         assert answers[0].to_dict()["backend"] == gpu.ON_CPU
 
@@ -95,7 +95,7 @@ def test_with_one_lane_the_next_picture_is_sent_before_this_answer_ends(model, m
     with load(model) as model:
         runner, sent = model.start(), []
         monkeypatch.setattr(runner.capacity, "_is_on_cpu", lambda: False)
-        (first,) = begun(model, [([Message.of("user", "Hi")], Generation(3))])
+        (first,) = started(model, [([Message.of("user", "Hi")], Generation(3))])
         write = runner._process.write
         monkeypatch.setattr(runner._process, "write", lambda data: (sent.append(data), write(data)))
         tasks = [Task(partial(prepare, colour), run) for colour in ("red", "blue")]

@@ -177,3 +177,9 @@ def test_a_request_that_waits_goes_to_a_device_that_is_attached_later():
         busy = Asked(pool, held=True)
         assert Asked(pool).done().devices == ["b"]
         assert busy.done().devices == ["a"]
+
+
+def test_a_request_that_was_cancelled_for_a_close_starts_no_runner():
+    closed = replica("a", error=AssertionError("started"))
+    with pytest.raises(RunnerError, match="closed"):
+        closed.start(lambda: True)

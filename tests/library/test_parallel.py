@@ -61,7 +61,7 @@ def all_at_once(model, requests):
         )
 
 
-def begun(model, requests):
+def started(model, requests):
     """Answers that hold their lanes until they are read on."""
     answers = [model.complete(Request(*request)) for request in requests]
     for answer in answers:
@@ -78,7 +78,7 @@ def test_each_answer_is_what_it_is_alone(family):
         assert len({str(each) for each in alone}) > 6
         assert all_at_once(model, requests) == alone
         model.close()
-        answers = begun(model, requests[:MAX_LANES])
+        answers = started(model, requests[:MAX_LANES])
         assert list(map(result, answers)) == alone[:MAX_LANES]
         assert answers[0].to_dict()["concurrency"] > 1
         assert answers[3].cached_tokens > 20  # from another lane
@@ -91,7 +91,7 @@ def test_ending_one_answer_leaves_the_others(ending):
     with load(converted("qwen3.5", "q8"), image_tokens=30) as model:
         requests = requests_for(model, 4)
         alone = one_by_one(model, requests)
-        runner, answers = model.start(), begun(model, requests)
+        runner, answers = model.start(), started(model, requests)
         getattr(answers[2], ending)()
         assert answers[2].finish_reason == "cancelled"
         assert result(model.complete(Request(*requests[2]))) == alone[2]  # on the lane that it left
@@ -103,7 +103,7 @@ def test_all_answers_go_on_after_a_crash_on_one_new_runner(model):
     with load(model) as model:
         requests = requests_for(model, 4)
         alone = one_by_one(model, requests)
-        answers = begun(model, requests)
+        answers = started(model, requests)
         kill_runner(model)
         with ThreadPoolExecutor(4) as threads:
             assert list(threads.map(result, answers)) == alone
@@ -119,7 +119,7 @@ def test_a_request_that_fails_takes_no_other_with_it(model):
     with load(model) as model:
         requests = requests_for(model, 3)
         alone = one_by_one(model, requests)
-        answers = begun(model, requests)
+        answers = started(model, requests)
         with pytest.raises(RunnerError, match="allows no token"):
             model.complete(Request(*requests[0][:2], Impossible({"type": "string"}))).wait()
         assert list(map(result, answers)) == alone

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from tests.library.test_parallel import begun, load
+from tests.library.test_parallel import load, started
 from tests.support.running import eventually
 from vlmhost.base.cancel import CancelledError, CancelToken
 from vlmhost.base.settings import Generation
@@ -55,25 +55,25 @@ def test_a_task_that_raises_in_mid_answer_leaves_its_lane_fit_for_the_next(loade
         next(iter(complete(Request(HELLO, Generation(500)))))
         raise KeyError("planted")
 
-    (other,) = begun(loaded, [(HELLO, Generation(50))])
+    (other,) = started(loaded, [(HELLO, Generation(50))])
     with Submission(loaded, [asking(3), Task(int, give_up)], lambda: 2) as submission:
         events = iter(submission)
         assert next(events) == 3
         with pytest.raises(KeyError, match="planted"):
             next(events)
-    answers = begun(loaded, [(HELLO, Generation(50))] * 3)
+    answers = started(loaded, [(HELLO, Generation(50))] * 3)
     assert [each.token_ids for each in answers] == [other.token_ids] * 3
 
 
 def test_only_the_next_few_of_endless_tasks_are_prepared(loaded):
     prepared = []
     tasks = (Task(lambda: prepared.append(1) or 5, length_of) for _ in itertools.count())
-    begun_earlier = begun(loaded, [(HELLO, Generation(50))] * MAX_LANES)
+    earlier = started(loaded, [(HELLO, Generation(50))] * MAX_LANES)
     with Submission(loaded, tasks, lambda: 100) as submission:
         eventually(lambda: sum(each.tokens > 0 for each in loaded.pool._queue) == 2)
         assert list(submission.take()) == []
         assert (len(prepared), loaded.pool.load) == (2, MAX_LANES + 3)
-    eventually(lambda: loaded.pool.load == len(begun_earlier))
+    eventually(lambda: loaded.pool.load == len(earlier))
     assert len(prepared) == 2
 
 

@@ -76,7 +76,9 @@ def test_a_synthetic_model_has_the_shape_of_the_real_one():
 
 @pytest.mark.slow
 def test_a_synthetic_model_needs_no_network_and_no_torch(tmp_path):
-    without_torch = "import sys; sys.modules['torch'] = None; from vlmhost.cli import main; main()"
+    without_torch = (
+        "import sys; sys.modules['torch'] = None; from vlmhost.__main__ import main; main()"
+    )
     program, out = [sys.executable, "-c", without_torch], tmp_path / "m.gguf"
     model = ["synthetic:smollm2-135m", "--weights", "q4"]
     vlmhost("convert", *model, "--out", out, program=program, prefix=OFFLINE).ok()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.library.test_parallel import KINDS, begun, one_by_one, result
+from tests.library.test_parallel import KINDS, one_by_one, result, started
 from tests.support import gpu, native
 from tests.support.families import converted
 from tests.support.gpu import ON_CPU, ON_GPU
@@ -119,7 +119,7 @@ def test_answers_that_are_under_way_outlast_a_gpu_that_fails_on_another_picture(
         requests = [([Message.of("user", "Why?")], *kind) for kind in KINDS[:4]]
         alone = one_by_one(loaded, requests)
         monkeypatch.setenv("SHIM_FAULT", "lost")
-        answers = begun(loaded, requests)
+        answers = started(loaded, requests)
         assert loaded.start().backend["vision"] == "vulkan"
         question = Message.of("user", "What?", [loaded.pictures.attach(CAT).tiling])
         assert loaded.complete(Request([question], Generation(3))).to_dict()["backend"] == ON_CPU

@@ -64,9 +64,10 @@ class Repository(ThreadingHTTPServer):
     def program(self):
         """The command line, with this in place of Maven Central, which no test may ask."""
         code = (
-            "from vlmhost import cli; from vlmhost.accelerators import android_packages as p; "
+            "from vlmhost.__main__ import main; "
+            "from vlmhost.accelerators import android_packages as p; "
             f"Package = p.Package; p.REPOSITORY = {self.url!r}; p.PACKAGES = {self.pins()!r}; "
-            "cli.main()"
+            "main()"
         )
         return [sys.executable, "-c", code]
 

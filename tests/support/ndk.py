@@ -57,8 +57,8 @@ def make_zip(names=(*NEEDED, *UNNEEDED), more=()):
 def pinned_to(file):
     """The command line, with `file` in place of the official zip, which no test may request."""
     code = (
-        "from vlmhost import cli; from vlmhost.build import ndk; "
-        f"ndk.OFFICIAL_ZIP = ndk.download.{file!r}; cli.main()"
+        "from vlmhost.__main__ import main; from vlmhost.build import ndk; "
+        f"ndk.OFFICIAL_ZIP = ndk.download.{file!r}; main()"
     )
     return [sys.executable, "-c", code]
 

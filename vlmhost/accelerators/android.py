@@ -15,7 +15,7 @@ from vlmhost.base import cache
 from vlmhost.base.errors import BuildError, InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.build.download import DownloadError
-from vlmhost.build.setbacks import Setbacks
+from vlmhost.build.failure_cache import FailureCache
 
 VARIABLE = "VLMHOST_QNN_LIBRARIES"
 DOWNLOAD_COMMAND = "vlmhost build --target android-arm64 --qnn-terms accept"
@@ -53,7 +53,7 @@ def check(chip: Chip, reporter: Reporter) -> None:
             f"To get them, run `{DOWNLOAD_COMMAND}`, which accepts {packages.TERMS} "
             f"and downloads {packages.SIZE}",
         )
-    recall = _setbacks().recall
+    recall = _failures().recall
     if cause := recall("download", within=_RETRY_DOWNLOAD_AFTER) or recall(packages.PACKAGES):
         raise Unavailable(cause, _RETRY)
 
@@ -73,7 +73,7 @@ def libraries(chip: Chip, reporter: Reporter) -> Libraries:
 
 def download_libraries(reporter: Reporter) -> None:
     """Only for a user who has accepted the terms. What failed before is tried again."""
-    _setbacks().forget()
+    _failures().forget()
     _download(reporter)
 
 
@@ -127,7 +127,7 @@ def _download(reporter: Reporter) -> None:
             _keep_packages(packages.fetch(folder.parent, reporter), reporter)
         except DownloadError as error:
             cause = f"its libraries could not be downloaded: {error.cause}"
-            _setbacks().remember(packages.PACKAGES if error.lasting else "download", cause)
+            _failures().remember(packages.PACKAGES if error.lasting else "download", cause)
             raise Unavailable(cause, _RETRY) from error
 
 
@@ -190,8 +190,8 @@ def _writing() -> Iterator[None]:
         ) from error
 
 
-def _setbacks() -> Setbacks:
-    return Setbacks("qnn-android")
+def _failures() -> FailureCache:
+    return FailureCache("qnn-android")
 
 
 def _folder() -> Path:

@@ -9,8 +9,8 @@ from vlmhost.base.progress import Reporter
 from vlmhost.build import ndk, toolchains
 from vlmhost.build.builder import Build
 from vlmhost.build.download import DownloadError
+from vlmhost.build.failure_cache import FailureCache
 from vlmhost.build.jobs import CompileError
-from vlmhost.build.setbacks import Setbacks
 
 _RETRY_DOWNLOAD_AFTER = 3600  # seconds
 
@@ -28,7 +28,7 @@ class Plan:
         self._reporter = reporter
         self._device = device
         self._backend = backend
-        self._setbacks = Setbacks(target)
+        self._failures = FailureCache(target)
         self._builds: list[Build] = []  # best first; none while the sysroot is still to come
 
         if target.startswith("static-") and backend == "vulkan":
@@ -56,10 +56,10 @@ class Plan:
             except CompileError as error:
                 if self.is_android:
                     reason = f"the Android build failed: {error.summary}"
-                    self._setbacks.remember(build.id, reason)
+                    self._failures.remember(build.id, reason)
                     self._give_up_gpu(reason, self._retry)
                 elif len(self._builds) > 1:
-                    self._setbacks.remember(build.id, error.summary)
+                    self._failures.remember(build.id, error.summary)
                     self._reporter.note(
                         f"{build.toolchain.name} cannot build the runner, so Zig does: "
                         f"{error.summary}"
@@ -87,7 +87,7 @@ class Plan:
         self._give_up_gpu(reason, self._retry)
         with install(self.runner()) as command:
             if not refusal(command[0]):  # or else the fault is not the build's
-                self._setbacks.remember(rejected, reason)
+                self._failures.remember(rejected, reason)
             yield command
 
     @property
@@ -100,11 +100,11 @@ class Plan:
 
     def _choose_builds(self) -> None:
         *better, last = (Build(c, self._reporter) for c in toolchains.for_target(self.target))
-        self._builds = [*(b for b in better if not self._setbacks.recall(b.id)), last]
+        self._builds = [*(b for b in better if not self._failures.recall(b.id)), last]
 
     def _known_obstacle(self) -> tuple[str, str] | None:
         """Why the Android build is not worth trying, and the remedy."""
-        recall = self._setbacks.recall
+        recall = self._failures.recall
         if build := self.build:
             reason = recall(build.id) or recall((build.id, self._device))
         elif ndk.CONSENT.given() if self._backend == "cpu" else ndk.CONSENT.obtain(self._reporter):
@@ -118,7 +118,7 @@ class Plan:
             ndk.download_sysroot(self._reporter)
         except DownloadError as error:
             reason = f"the Android NDK could not be downloaded: {error.cause}"
-            self._setbacks.remember(ndk.OFFICIAL_ZIP if error.lasting else "download", reason)
+            self._failures.remember(ndk.OFFICIAL_ZIP if error.lasting else "download", reason)
             self._give_up_gpu(reason, self._retry)
         else:
             self._choose_builds()
@@ -139,7 +139,7 @@ def build_exactly(target: str, reporter: Reporter, *, accepted: bool | None = No
 
     `accepted` is an answer to Google's terms that was given just now, and beats any other.
     """
-    Setbacks(target).forget()
+    FailureCache(target).forget()
     if not target.startswith("android-"):
         return Plan(target, reporter).runner()
     if not ndk.find_sysroot() and (ndk.CONSENT.obtain(reporter) if accepted is None else accepted):

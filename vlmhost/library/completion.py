@@ -21,12 +21,14 @@ class Thought:
     is_cut: bool  # the thoughts have reached their limit with it
 
 
-Reply = Encoded | Thought | Token | Chosen | End
+Update = Encoded | Thought | Token | Chosen | End
+"""What a completion makes of the runner's replies."""
+
 IsCancelled = Callable[[], bool]
 
 
 class Completion(Protocol):
-    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Update]:
         """Yield the replies, up to an End. Another run yields no token a second time.
 
         The `upcoming` tiles, of the lane's next request, travel meanwhile.
@@ -44,7 +46,7 @@ class Generating:
         # Made now, so that a schema that no answer can fit is refused before the model loads.
         self._masker = self.new_masker() if self.new_masker else None
 
-    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Update]:
         repeated = len(self._tokens)
         mask, self._masker = self._masker, None  # it may get ahead of the tokens that we yield
         if repeated or (self.new_masker and not mask):
@@ -79,7 +81,7 @@ class Choosing:
     prompts: Sequence[Prompt]  # one for each wording; the runner prefills what they share once
     scorer: ChoiceScorer
 
-    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Update]:
         scored: list[Scores] = []
         for prompt in self.prompts:
             ahead = upcoming if prompt is self.prompts[-1] else ()

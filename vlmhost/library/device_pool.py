@@ -145,7 +145,7 @@ class DevicePool:
                 return ticket.lease
             else:
                 assert ticket.replica
-                ticket.replica.start()
+                ticket.replica.start(cancelled)
                 with self._lock:
                     ticket.has_turn.clear()
                     self._starting.discard(ticket.replica)

@@ -70,7 +70,7 @@ class Fleet:
     def _start(self, replica: Replica) -> None:
         failure = None
         try:
-            replica.start()
+            replica.start(self._closed.is_set)
         except Exception as error:
             failure = error
         if self._closed.is_set():

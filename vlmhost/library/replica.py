@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from vlmhost.base.errors import RunnerError
 from vlmhost.library.launcher import Launcher
@@ -43,20 +44,22 @@ class Replica:
         """Whether it has ever had a runner."""
         return self._capacity is not None
 
-    def start(self) -> Runner:
+    def start(self, cancelled: Callable[[], bool] = lambda: False) -> Runner:
         """Convert, build, deploy and load, as far as needed. This can take minutes."""
         with self._starting:
             if runner := self.runner:
                 return runner
             self.stop()
             stops = self._stops
+            if cancelled():  # by one whose `stop` came too early to be seen below
+                raise _closed()
             runner, load_ms = self._launcher.start()
             with self._lock:
                 if stops == self._stops:
                     self._runner, self._capacity, self._load_ms = runner, runner.capacity, load_ms
                     return runner
             runner.close()
-            raise RunnerError("The model was closed while it was loading.")
+            raise _closed()
 
     def stop(self, only: Runner | None = None) -> None:
         """End the runner, or `only` that one. A start in another thread is not waited for."""
@@ -99,3 +102,7 @@ class Concurrency:
             self._time = now
             self._requests += requests
             return now, self._integral
+
+
+def _closed() -> RunnerError:
+    return RunnerError("The model was closed while it was loading.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from vlmhost.base.errors import DeviceLostError, InputError, RunnerError, VlmhostError
 from vlmhost.base.progress import Reporter
-from vlmhost.library.completion import IsCancelled, Reply
+from vlmhost.library.completion import IsCancelled, Update
 from vlmhost.library.device_pool import DevicePool
 from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.replica import Replica
@@ -56,7 +56,7 @@ class Supervisor:
 
     def run(
         self, plan: AnswerPlan, ticket: Ticket, cancelled: IsCancelled
-    ) -> Generator[Started | Shared | Reply, None, None]:
+    ) -> Generator[Started | Shared | Update, None, None]:
         """After a failure the answer goes on from its last token, on any device."""
         attempt = _Attempt()
         while not cancelled():
@@ -84,7 +84,7 @@ class Supervisor:
 
     def _attempt(
         self, attempt: _Attempt, plan: AnswerPlan, ticket: Ticket, cancelled: IsCancelled
-    ) -> Iterator[Started | Shared | Reply]:
+    ) -> Iterator[Started | Shared | Update]:
         attempt.lease = lease = self._pool.lend(ticket, plan.tokens, plan.prompt.tiles, cancelled)
         if lease is None:
             return

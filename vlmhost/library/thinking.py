@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.inputs.tiles import Tile
-from vlmhost.library.completion import Completion, Generating, IsCancelled, Reply, Thought
+from vlmhost.library.completion import Completion, Generating, IsCancelled, Thought, Update
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock, ThinkFormat
 from vlmhost.prompt.messages import Prompt
@@ -51,7 +51,7 @@ class Thinking:
     def __post_init__(self) -> None:
         self._thinking = Generating(self.prompt, self.generation, self._new_masker)
 
-    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Reply]:
+    def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Update]:
         if self._answer is None:
             yield from self._think(lane, cancelled)
             if cancelled() or self._thoughts_end.reason == "cancelled":
@@ -62,7 +62,7 @@ class Thinking:
         for reply in self._answer.run(lane, cancelled, upcoming):
             yield _added_up(self._thoughts_end, reply) if isinstance(reply, End) else reply
 
-    def _think(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Reply]:
+    def _think(self, lane: Lane, cancelled: IsCancelled) -> Iterator[Update]:
         replies = self._thinking.run(lane, cancelled, ())
         # The task begins with the first token, since encoding a picture is a task of its own.
         while not isinstance(reply := next(replies), Token | End):

@@ -98,10 +98,9 @@ class Runner:
     def _greet(self) -> Hello:
         self._connection.send(0, protocol.HELLO)
         reply = self._connection.receive(0, lambda: None)
-        if not isinstance(reply, Hello) or reply.protocol != protocol.VERSION:
+        if not isinstance(reply, Hello):
             raise MismatchError(
-                f"The runner does not speak protocol {protocol.VERSION}. "
-                "If you gave --runner, build it again from this version of vlmhost."
+                f"The runner does not speak protocol {protocol.VERSION}. {protocol.REBUILD}."
             )
         return reply
 

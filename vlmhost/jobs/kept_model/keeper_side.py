@@ -12,7 +12,7 @@ from vlmhost.jobs.kept_model.call import Call
 from vlmhost.jobs.terminal.console import Console
 from vlmhost.jobs.terminal.printer import cancelling_on_interrupt
 from vlmhost.library.answer import Answer
-from vlmhost.library.completion import IsCancelled, Reply
+from vlmhost.library.completion import IsCancelled, Update
 from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.supervisor import Shared, Started, Supervisor
 from vlmhost.library.ticket import Ticket
@@ -48,7 +48,7 @@ def _answer(call: Call, keep: float) -> None:
 class _Forwarding(Supervisor):
     def run(
         self, plan: AnswerPlan, ticket: Ticket, cancelled: IsCancelled
-    ) -> Generator[Started | Shared | Reply, None, None]:
+    ) -> Generator[Started | Shared | Update, None, None]:
         """If the caller has gone, the request is cancelled and the runner stays."""
         has_caller = True
         with closing(super().run(plan, ticket, lambda: cancelled() or not has_caller)) as replies:

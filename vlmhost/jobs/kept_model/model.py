@@ -18,14 +18,14 @@ from vlmhost.jobs.keep.arguments import ANSWER_COMMAND
 from vlmhost.jobs.kept_model.call import Call
 from vlmhost.jobs.terminal.console import Console
 from vlmhost.library.answer import Answer
-from vlmhost.library.completion import IsCancelled, Reply
+from vlmhost.library.completion import IsCancelled, Update
 from vlmhost.library.model import Model
 from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.request import Request
 from vlmhost.library.supervisor import Shared, Started, Supervisor
 from vlmhost.library.ticket import Ticket
 
-Replies = Generator[Started | Shared | Reply, None, None]
+Replies = Generator[Started | Shared | Update, None, None]
 
 _CANCEL_POLL = 0.05  # seconds
 

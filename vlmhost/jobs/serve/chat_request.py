@@ -114,17 +114,19 @@ class ChatRequest(ToolRequest):
         if last.tool_calls:
             cause = 'The last message has calls. Add their results, with the role "tool".'
             raise ApiError(400, cause, param="messages")
-        messages, begun = (earlier, last.text) if last.role == "assistant" else (self.messages, "")
+        messages, prefill = (
+            (earlier, last.text) if last.role == "assistant" else (self.messages, "")
+        )
         if messages and all(message.role in ("system", "developer") for message in messages):
             # Templates want a question, and these instructions are all that is asked.
             messages = [*messages[:-1], messages[-1].model_copy(update={"role": "user"})]
         if not messages or messages[-1].role not in ("user", "tool"):
             cause = "The last message must be the user's, a tool's, or the start of the answer."
             raise ApiError(400, cause, param="messages")
-        if begun and self.is_json:
+        if prefill and self.is_json:
             cause = "JSON or a call cannot be continued. Leave out the assistant's last message."
             raise ApiError(400, cause, param="messages")
-        return _in_order_of_calls(messages), begun
+        return _in_order_of_calls(messages), prefill
 
     def check(self) -> None:
         if self.top_logprobs and not self.logprobs:

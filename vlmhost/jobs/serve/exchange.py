@@ -13,11 +13,11 @@ from vlmhost.jobs.serve.asker import Question
 from vlmhost.jobs.serve.errors import ApiError
 from vlmhost.jobs.serve.intake import Body, Intake
 from vlmhost.jobs.serve.metrics import Metrics
-from vlmhost.jobs.serve.replies import Reply
+from vlmhost.jobs.serve.replies import ReplyFormat
 from vlmhost.jobs.serve.results import Piece, Result
 from vlmhost.library.model import Model
 
-Plan = tuple[Sequence[Question], Reply]
+Plan = tuple[Sequence[Question], ReplyFormat]
 
 _UNCACHED = {"Cache-Control": "no-cache"}
 _HUNG_UP = 499
@@ -71,7 +71,7 @@ class Exchange:
         return JSONResponse(reply.whole([results[number] for number in sorted(results)]))
 
     async def _stream(
-        self, events: AsyncIterator[Event], reply: Reply, answers: int
+        self, events: AsyncIterator[Event], reply: ReplyFormat, answers: int
     ) -> AsyncIterator[str]:
         results, status = [], _HUNG_UP
         try:

@@ -15,7 +15,7 @@ Json = dict[str, Any]
 Tokens = Sequence[TokenLogprob]
 
 
-class Reply(Protocol):
+class ReplyFormat(Protocol):
     """A stream has `piece` and `end` for each answer, mixed, and then `closing` or `failure`."""
 
     def whole(self, results: Sequence[Result]) -> Json: ...

@@ -49,8 +49,10 @@ class ResponseReply:
 
     def piece(self, number: int, piece: Piece) -> str:
         if not piece:
-            begun = self._response("in_progress")
-            return "".join(self._event(kind, response=begun) for kind in ("created", "in_progress"))
+            opened = self._response("in_progress")
+            return "".join(
+                self._event(kind, response=opened) for kind in ("created", "in_progress")
+            )
         self._unsent += piece.logprobs
         if not piece.text:  # there may never be a message
             return ""
@@ -71,10 +73,10 @@ class ResponseReply:
                 ]
             elif item["type"] == "function_call":
                 place, arguments = {"output_index": index, "item_id": item["id"]}, item["arguments"]
-                begun = item | {"arguments": "", "status": "in_progress"}
+                opened = item | {"arguments": "", "status": "in_progress"}
                 done = {"name": item["name"], "arguments": arguments}
                 events += [
-                    self._event("output_item.added", output_index=index, item=begun),
+                    self._event("output_item.added", output_index=index, item=opened),
                     self._event("function_call_arguments.delta", **place, delta=arguments),
                     self._event("function_call_arguments.done", **place, **done),
                 ]

@@ -9,9 +9,9 @@ from vlmhost.base import cache
 from vlmhost.base.files import replacing
 
 
-class Setbacks:
+class FailureCache:
     def __init__(self, target: str) -> None:
-        self._folder = cache.directory() / "setbacks-v1" / target
+        self._folder = cache.directory() / "failures-v1" / target
 
     def remember(self, key: object, reason: str) -> None:
         with suppress(OSError):  # then it is merely tried again
