@@ -1,6 +1,7 @@
 """A child process on Windows, and what its exit status means."""
 
 import ctypes
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -55,11 +56,15 @@ class WindowsChild(subprocess.Popen[bytes]):
     """It has a hidden console of its own, so that Ctrl-C reaches only us.
 
     It and its own children are in a job object, which ends them when we close it, or when we die.
+    Paths in its command must be absolute.
     """
 
     def __init__(self, command: Sequence[str]) -> None:
         pipe, hidden = subprocess.PIPE, subprocess.CREATE_NO_WINDOW
-        super().__init__(command, stdin=pipe, stdout=pipe, stderr=pipe, creationflags=hidden)
+        folder = os.environ["SYSTEMROOT"]  # the user's could not be removed while it runs
+        super().__init__(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, creationflags=hidden
+        )
         self._job: int | None = _create_job(None, None)
         limits = _Limits(flags=_KILL_ON_JOB_CLOSE | _DIE_ON_UNHANDLED_EXCEPTION)
         size = ctypes.sizeof(limits)
