@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import shutil
 
 import pytest
@@ -88,24 +89,47 @@ def test_a_model_is_kept_on_a_phone(windows, phone, tiny, reference):
     assert not phone.files()
 
 
-def test_doctor(windows, phone, on_drive_c):
-    done = windows.vlmhost("doctor", r"--report=C:\results\report.txt")
-    print(done.stdout, done.stderr, (on_drive_c / "report.txt").read_text())
-    done.ok()
-    assert phone.serial in done.stdout
+def test_doctor_finds_the_phone(windows, phone):
+    assert phone.serial in windows.vlmhost("doctor").ok().stdout
+
+
+def test_doctor_measures_this_computer(windows, model, on_drive_c):
+    windows.vlmhost("doctor", "-m", model, r"--report=C:\results\report.txt").ok()
+    page = (on_drive_c / "report.txt").read_text()
+    print(page)
+    assert re.search(r"ABI +AMD64", page)
+    assert "tok/s" in page
 
 
 @pytest.mark.parametrize("isa", ["portable", "avx2", ""])
 def test_the_ids_are_those_of_linux(windows, model_q8, isa):
-    question = ["ask", "--local", "--backend=cpu", "-m", model_q8, "-n40", "--json", "--logprobs=3"]
+    question = ["ask", "--local", "--backend=cpu", "-m", model_q8, "-n40", "--json"]
     question += ["-i", CAT, "What?"]
-    env = {"VKNN_ISA": isa} if isa else {}
+    env = {"VKNN_ISA": isa} if isa else {}  # or else the best that this CPU has
     assert windows.vlmhost(*question, env=env).ids == vlmhost(*question, env=env).ids
 
 
-def test_q4_is_calibrated(windows, checkpoint, convert, tmp_path):
+def test_q4_is_calibrated(windows, checkpoint, tmp_path):
     out = tmp_path / "q4.gguf"
     done = windows.vlmhost("convert", checkpoint, "--weights=q4", "--out", out).ok()
     assert "Calibrating" in done.stderr
     assert ModelFile(out).info.metadata["vknn.calibrated"] == 1
     assert list(tmp_path.iterdir()) == [out]
+
+
+def test_without_the_right_to_make_links_a_checkpoint_is_stored_once(installed, hub, checkpoint):
+    # Wine's CreateSymbolicLink reports success and does nothing, so Windows' refusal is put in.
+    script = """if True:
+        import os, vlmhost.__main__
+        def refuse(*_, **__):
+            raise OSError(0, "A required privilege is not held by the client", None, 1314)
+        os.symlink = refuse
+        vlmhost.__main__.main()"""
+    hub.repositories["someone/tiny"] = checkpoint
+    home = hub.env["HF_HOME"]
+    env = hub.env | {"HF_HOME": windows_path(home)}
+    with wine.booted() as windows:
+        out = ["--out", home.with_name("m.gguf")]
+        windows.python("-c", script, "convert", "someone/tiny", *out, env=env).ok()
+    sizes = [path.stat().st_size for path in home.rglob("*")]
+    assert sizes.count((checkpoint / "model.safetensors").stat().st_size) == 1

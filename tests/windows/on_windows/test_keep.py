@@ -74,8 +74,9 @@ def test_a_command_has_its_callers_folder_streams_and_status(kept, words, folder
         (["-i", "-", "Hi"], {"stdin": picture}),
         (["-i", "b.png", "Hi"], {}),
     ]
-    for arguments, how in cases:
-        assert outputs(*arguments, **how) == outputs("--keep=0", *arguments, **how)
+    found = [outputs(*arguments, **how) for arguments, how in cases]
+    assert found == [outputs("--keep=0", *arguments, **how) for arguments, how in cases]
+    assert [status for status, _, _ in found] == [0, 0, 0, 2]
     assert keeper().commands == len(cases)
     shutil.rmtree("other")
 

@@ -1,6 +1,9 @@
 """`vlmhost doctor --report`: examines and benchmarks each device, going on after any failure."""
 
 import dataclasses
+import os
+import platform
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -102,8 +105,8 @@ class _Survey(Reporter):
         return self.sections[-1]
 
     def _measure_computer(self) -> None:
-        with self._step("hardware"), closing(LocalProcess(["sh", "-c", hardware.SCRIPT])) as shell:
-            self._section.hardware = hardware.describe(result_of(shell).stdout)
+        with self._step("hardware"):
+            self._section.hardware = _hardware_of_computer()
         self._benchmark(LocalDevice.name, dataclasses.replace(self._settings, local=True))
 
     def _examine_device(self, link: Link) -> None:
@@ -165,3 +168,12 @@ def _stack_of(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     calls = (f"  {Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
     return "\n".join([f"{type(error).__name__} was raised at", *calls])
+
+
+def _hardware_of_computer() -> dict[str, str]:
+    """The phones' script needs a shell, /proc and /sys."""
+    if sys.platform != "linux":
+        cores = str(os.cpu_count())
+        return {"SoC": platform.processor(), "ABI": platform.machine(), "cores": cores}
+    with closing(LocalProcess(["sh", "-c", hardware.SCRIPT])) as shell:
+        return hardware.describe(result_of(shell).stdout)
