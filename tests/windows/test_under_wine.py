@@ -78,8 +78,10 @@ def test_a_model_is_kept_on_a_phone(windows, phone, tiny, reference):
     # In one program, because under wine the keeper holds on to that program's stderr.
     script = """if True:
         import subprocess, sys
-        for words in (sys.argv[1:], sys.argv[1:], ["clean"]):
-            subprocess.run([sys.executable, "-m", "vlmhost", *words], check=True)"""
+        vlmhost = [sys.executable, "-m", "vlmhost"]
+        for _ in range(2):
+            subprocess.run([*vlmhost, *sys.argv[1:]], check=True)
+        subprocess.run([*vlmhost, "clean"], check=True, stdout=subprocess.DEVNULL)"""
     done = windows.python("-c", script, "ask", *tiny, "--keep=600", "--json", "-i", CAT, "What?")
     first, second = done.ok().records
     assert (first["timings"]["load_ms"] > 0, second["timings"]["load_ms"]) == (True, 0)
@@ -130,6 +132,6 @@ def test_without_the_right_to_make_links_a_checkpoint_is_stored_once(installed, 
     env = hub.env | {"HF_HOME": windows_path(home)}
     with wine.booted() as windows:
         out = ["--out", home.with_name("m.gguf")]
-        windows.python("-c", script, "convert", "someone/tiny", *out, env=env).ok()
+        windows.python("-c", script, "convert", "someone/tiny", "-v", *out, env=env).ok()
     sizes = [path.stat().st_size for path in home.rglob("*")]
     assert sizes.count((checkpoint / "model.safetensors").stat().st_size) == 1

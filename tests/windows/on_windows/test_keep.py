@@ -91,6 +91,13 @@ def test_a_command_has_its_callers_folder_streams_and_status(kept, words, folder
     assert keeper().commands == len(cases) + 3
 
 
+def test_a_chat_uses_the_kept_model(words, options):
+    chat = ["chat", *options, "-q"]
+    alone = vlmhost(*chat, stdin="Hi\nMore\n").ok().stdout
+    assert vlmhost(*chat, "--keep=600", stdin="Hi\nMore\n").ok().stdout == alone
+    assert keeper().commands >= 2
+
+
 def test_callers_at_once_get_their_own_answers_from_one_keeper(words):
     questions = ["One", "Two", "Three"]
     callers = [start(*words, "--echo", question) for question in questions]

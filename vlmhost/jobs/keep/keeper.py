@@ -19,8 +19,8 @@ from pathlib import Path
 
 from vlmhost.build import sources
 from vlmhost.jobs.keep import messages
+from vlmhost.jobs.keep.command import Command, Declined
 from vlmhost.jobs.keep.holder import Holder, holding
-from vlmhost.jobs.keep.request import Declined, Request
 from vlmhost.jobs.keep.system import channel
 
 _TICK = 0.25  # seconds
@@ -31,7 +31,7 @@ _GRACE = 5.0  # seconds for a command to end, after each of two interruptions
 @dataclass(eq=False)
 class _Caller:
     connection: channel.Connection
-    request: Request | None = None
+    command: Command | None = None
     is_abandoned: bool = False
     ended: threading.Event = field(default_factory=threading.Event)
 
@@ -70,7 +70,7 @@ class Keeper:
     def _next(self) -> _Caller | None:
         with self._changed:
             while not self._is_ending:
-                if self._queue and self._queue[0].request:
+                if self._queue and self._queue[0].command:
                     self._running = self._queue[0]
                     return self._running
                 is_expired = time.monotonic() >= self._deadline
@@ -81,13 +81,13 @@ class Keeper:
         return None
 
     def _serve(self, caller: _Caller) -> None:
-        assert caller.request is not None
+        assert caller.command is not None
         if _installation_stamp() != self._installation:
             self._stop_listening()  # the caller then starts another keeper
             return
         try:
-            with caller.request.adopted():
-                reply = messages.DONE + bytes([self._run_command(caller, caller.request.arguments)])
+            with caller.command.adopted():
+                reply = messages.DONE + bytes([self._run_command(caller, caller.command.arguments)])
         except Declined as declined:
             reply = declined.reply
         with self._changed:
@@ -129,12 +129,12 @@ class Keeper:
 
     def _handle_connection(self, connection: channel.Connection) -> None:
         with connection, suppress(OSError, EOFError, ValueError):
-            command = connection.recv(1)
-            if command == messages.RUN:
+            message = connection.recv(1)
+            if message == messages.RUN:
                 self._handle_run(_Caller(connection))
-            elif command in (messages.STATUS, messages.STOP):
+            elif message in (messages.STATUS, messages.STOP):
                 connection.sendall(json.dumps(self._describe()).encode())
-                if command == messages.STOP:
+                if message == messages.STOP:
                     self._stop()
                     threading.Event().wait()  # the connection closes when the process has ended
 
@@ -145,15 +145,15 @@ class Keeper:
             if self._await_turn(caller):
                 caller.connection.sendall(messages.TURN)
                 caller.connection.settimeout(messages.TIMEOUT)
-                received = Request.receive(caller.connection)
+                received = Command.receive(caller.connection)
                 caller.connection.settimeout(None)
-                caller.request = received
+                caller.command = received
         finally:
             with self._changed:
-                if caller.request is None:
+                if caller.command is None:
                     self._queue.remove(caller)
                 self._changed.notify_all()
-        if caller.request is None:
+        if caller.command is None:
             return
         with suppress(OSError):
             while caller.connection.recv(1):
@@ -178,7 +178,7 @@ class Keeper:
 
     def _output_is_blocked(self) -> bool:
         running = self._running
-        return bool(running and running.request and running.request.borrowed.output_is_blocked())
+        return bool(running and running.command and running.command.borrowed.output_is_blocked())
 
     def _interrupt(self, caller: _Caller) -> None:
         with self._changed:
@@ -189,8 +189,8 @@ class Keeper:
         """End a command that nobody waits for. If it will not end, the keeper does."""
         with self._changed:
             caller.is_abandoned = True
-            if self._running is caller and caller.request:
-                caller.request.borrowed.release()
+            if self._running is caller and caller.command:
+                caller.command.borrowed.release()
         for _ in range(2):
             self._interrupt(caller)
             if caller.ended.wait(_GRACE):

@@ -22,7 +22,7 @@ class Declined(BaseException):
 
 
 @dataclass(frozen=True)
-class Request:
+class Command:
     arguments: list[str]
     environment: dict[str, str]
     folder: str
