@@ -3,7 +3,15 @@
     python bench/schema_shape.py [MODEL] [RECEIPTS]
 
 The receipts are drawn here, so the truth is known. Each answer scores the F1 of its facts against
-the true ones, and 0 if it is invalid.
+the true ones, and 0 if it is invalid. These means over 10 receipts, at q8 on the CPU, are why the
+prompt leaves the shape out:
+
+                                  256M    with the shape    500M    with the shape
+    an array of strings           0.85    0.30              0.95    0.73
+    an array of objects           0.72    0.65              0.86    0.85
+    an object                     0.80    0.60              1.00    0.70
+    an object with an array       0.83    0.59              0.84    0.85
+    an object, only "Describe"    0.80    0.75              1.00    1.00
 """
 
 import random

@@ -1,6 +1,6 @@
 """Requests in the shapes that Open WebUI, Home Assistant and Frigate send.
 
-The shapes were recorded from the versions in docs/serve.md, or read in their sources. The wording
+The shapes were recorded from the versions in docs/testing.md, or read in their sources. The wording
 and the functions are our own, and the limits of thousands of tokens are left out. Each request has
 the keywords of `chat.completions.create`, and those in RESPONSES of `responses.create`.
 """
