@@ -96,11 +96,14 @@ def test_doctor_finds_the_phone(windows, phone):
 
 
 def test_doctor_measures_this_computer(windows, model, on_drive_c):
-    windows.vlmhost("doctor", "-m", model, r"--report=C:\results\report.txt").ok()
+    script = f"""if True:
+        import vlmhost.__main__, vlmhost.jobs.doctor.report as report
+        report.BENCHMARK_MODEL = {windows_path(model)!r}
+        vlmhost.__main__.main()"""
+    windows.python("-c", script, "doctor", r"--report=C:\results\report.txt").ok()
     page = (on_drive_c / "report.txt").read_text()
-    print(page)
     assert re.search(r"ABI +AMD64", page)
-    assert "tok/s" in page
+    assert float(re.search(r"decode of 64, tok/s +(\S+)", page)[1]) > 0
 
 
 @pytest.mark.parametrize("isa", ["portable", "avx2", ""])
@@ -130,8 +133,9 @@ def test_without_the_right_to_make_links_a_checkpoint_is_stored_once(installed, 
     hub.repositories["someone/tiny"] = checkpoint
     home = hub.env["HF_HOME"]
     env = hub.env | {"HF_HOME": windows_path(home)}
+    env |= {"HF_HUB_ETAG_TIMEOUT": 60, "HF_HUB_DOWNLOAD_TIMEOUT": 60}  # Windows takes no huge ones
     with wine.booted() as windows:
         out = ["--out", home.with_name("m.gguf")]
-        windows.python("-c", script, "convert", "someone/tiny", "-v", *out, env=env).ok()
+        windows.python("-c", script, "convert", "someone/tiny", *out, env=env).ok()
     sizes = [path.stat().st_size for path in home.rglob("*")]
     assert sizes.count((checkpoint / "model.safetensors").stat().st_size) == 1
