@@ -1,6 +1,6 @@
 """The arm64 kernels, and llama.cpp's, through llvm-mca, since an emulator cannot time them.
 
-    python bench/arm_loops.py [PATTERN]      only the table's rows that match, such as "i8mm.*q4"
+    python bench/arm_loops.py [PATTERN]      only the figures that match, such as "i8mm.*q4"
 
 qemu runs one task of a kernel and logs each instruction, and llvm-mca schedules that trace. These
 are a model's figures, not timings: every load hits the L1 cache, and every branch is predicted.
@@ -139,20 +139,26 @@ def rate(program: Path, arguments: str, core: Core) -> float:
     return products / int(re.findall(r"Total Cycles:\s+(\d+)", report)[0])
 
 
+def cells(core: Core, case: Case) -> list[str]:
+    figure = rate(ours(core), case.ours, core)
+    peak = core.fp32_peak if re.search("f16|bytes", case.ours) else core.int8_peak
+    own = f"{figure:.1f} ({figure / peak:.0%})"
+    if not (case.peer and GGML.exists()):
+        return [own, "", ""]
+    theirs = rate(peer(core), case.peer, core)
+    return [own, f"{theirs:.1f}", f"{figure / theirs:.2f}x"]
+
+
 def main(pattern: str = "") -> None:
-    print("| Kernels | Task | Multiply-adds a cycle | Of the peak | llama.cpp | Advantage |")
-    print("| --- | --- | --: | --: | --: | --: |")
-    for core in CORES:
-        for case in TABLE:
-            if not re.search(pattern, f"{core.kernels} {case.label}"):
-                continue
-            figure = rate(ours(core), case.ours, core)
-            peak = core.fp32_peak if re.search("f16|bytes", case.ours) else core.int8_peak
-            cells = [core.kernels, case.label, f"{figure:.1f}", f"{figure / peak:.0%}", "", ""]
-            if case.peer and GGML.exists():
-                anchor = rate(peer(core), case.peer, core)
-                cells[-2:] = f"{anchor:.1f}", f"{figure / anchor:.2f}x"
-            print(f"| {' | '.join(cells)} |", flush=True)
+    heads = [head for core in CORES for head in (f"`{core.kernels}`", "llama.cpp", "Advantage")]
+    print(f"| Task | {' | '.join(heads)} |\n| --- |{' --: |' * len(heads)}")
+    for case in TABLE:
+        row = []
+        for core in CORES:
+            is_wanted = re.search(pattern, f"{core.kernels} {case.label}")
+            row += cells(core, case) if is_wanted else [""] * 3
+        if any(row):
+            print(f"| {case.label} | {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

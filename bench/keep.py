@@ -4,9 +4,9 @@
     python -m bench.keep cold [--rounds N] [-m MODEL]
 
 Each is run on this computer with photos, and with --screen over the tests' adbd, whose screen is
-one picture of a phone's size. The last release takes its turn in each round, so run
+one picture of a phone's size. An old commit takes its turn in each round, so run
 `bench/peers/install release` first. Further options go to vlmhost. With no option but --rounds and
--m, the results go into docs/performance.md.
+-m, the results go into docs/performance.md, without the old commit's.
 """
 
 import argparse
@@ -32,6 +32,7 @@ from bench.batch import PHOTO, make_pictures, runner_seconds
 from bench.peers.contestants import PEERS
 from bench.peers.results import cpu_name, markdown, publish
 from tests.support.rig import Rig
+from vlmhost.base import defaults
 
 ROOT = Path(__file__).parents[1]
 TOKENS = "32"
@@ -144,10 +145,17 @@ def loop(job: Job, versions: Sequence[Version], rounds: int) -> Iterator[list[st
             seconds[name].append(time.perf_counter() - began)
             ours.run(job, "stop")
     assert answers["ours, loop with --keep"] == answers["ours, loop"] == answers["ours, batch"]
-    for name, times in seconds.items():
-        batches = (seconds[f"{version.name}, batch"] for version in versions)
-        ratios = (statistics.median(map(operator.truediv, times, batch)) for batch in batches)
-        yield [job.name, name, f"{statistics.median(times):.2f}", *(f"{r:.2f}x" for r in ratios)]
+    for version in versions:
+        batch = seconds[f"{version.name}, batch"]
+        loops = (seconds[f"{version.name}, {way}"] for way in ("loop with --keep", "loop"))
+        cells = (against(times, batch) if times else "" for times in loops)
+        yield [job.name, version.name, f"{statistics.median(batch):.2f}", *cells]
+
+
+def against(times: Sequence[float], batch: Sequence[float]) -> str:
+    """The median time, and the median of each round's ratio to the batch."""
+    ratio = statistics.median(map(operator.truediv, times, batch))
+    return f"{statistics.median(times):.2f} ({ratio:.2f}x)"
 
 
 def cold(job: Job, versions: Sequence[Version], rounds: int) -> Iterator[list[str]]:
@@ -170,7 +178,7 @@ def cold(job: Job, versions: Sequence[Version], rounds: int) -> Iterator[list[st
 
 
 HEADINGS = {
-    loop: ["Seconds", "Of our batch", "Of the release's batch"],
+    loop: ["Batch, s", "Loop with `--keep`, s", "Loop, s"],
     cold: ["Overhead, s", "The host's CPU time, s", "Imports", "Connections to adb"],
 }
 
@@ -179,7 +187,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("what", choices=["loop", "cold"])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("-m", "--model", default="smolvlm2-256m")
+    parser.add_argument("-m", "--model", default=defaults.MODEL)
     parser.add_argument("-n", "--max-tokens", default=TOKENS)
     parser.add_argument("--calls", type=int, choices=range(1, len(THINGS) + 1), default=len(THINGS))
     given, passed_on = parser.parse_known_args()
@@ -200,11 +208,11 @@ def main() -> None:
                 version.run(job, "ask", *version.options(job), *job.calls[0], "-n1")
             rows += measure(job, versions, given.rounds)
     where = f"{os.cpu_count()} cores of {cpu_name()}"
-    text = f"{markdown(rows)}\nMedians of {given.rounds} rounds, on {where}.\n"
-    if passed_on or (given.calls, given.max_tokens) != (len(THINGS), TOKENS):
-        print(text)
-    else:
-        publish(f"{given.what} {given.model}", text)
+    method = f"\nMedians of {given.rounds} rounds, on {where}.\n"
+    print(markdown(rows) + method)
+    if not passed_on and (given.calls, given.max_tokens) == (len(THINGS), TOKENS):
+        ours = [[place, *cells] for place, version, *cells in rows if version != "release"]
+        publish(f"{given.what} {given.model}", markdown(ours) + method)
 
 
 if __name__ == "__main__":

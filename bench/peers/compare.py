@@ -1,9 +1,10 @@
-"""Alternates vlmhost with its last release and the peers, and rewrites a table in the docs.
+"""Alternates vlmhost with an old commit and the peers, and rewrites a table in the docs.
 
     python bench/peers/compare.py cpu    [--model 256m|500m] [--rounds N]
     python bench/peers/compare.py vulkan [--model 256m|500m] [--rounds N]    minutes a round
 
-The defaults are the 256M and 3 rounds. Run bench/peers/install first, and nothing else meanwhile.
+The defaults are the 500M and 3 rounds. Run bench/peers/install first, and nothing else meanwhile.
+The old commit's figures are only printed.
 """
 
 import argparse
@@ -16,9 +17,11 @@ from functools import partial
 import contestants
 from results import DOCS, cpu_name, markdown, publish
 
+from vlmhost.base import defaults
+
 US, RELEASE, LLAMA, OPENVINO = "vlmhost", "05cca75", "llama.cpp", "OpenVINO"
 FONT = 'font-family="sans-serif" font-size="12"'
-COLOURS = {US: "#1b7f79", RELEASE: "#8fbfbc", LLAMA: "#b8860b", OPENVINO: "#7a7aa8"}
+COLOURS = {US: "#1b7f79", LLAMA: "#b8860b", OPENVINO: "#7a7aa8"}
 
 
 @dataclass(frozen=True)
@@ -142,16 +145,19 @@ def chart(rows, medians):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("kind", choices=PROGRAMS)
-    parser.add_argument("--model", type=str.lower, choices=["256m", "500m"], default="256m")
+    parser.add_argument("--model", type=str.lower, choices=["256m", "500m"], default="500m")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     model, rows = f"smolvlm2-{given.model}", ROWS[given.kind]
     compileall.compile_dir(contestants.ROOT / "vlmhost", quiet=1)  # as installing does
     programs = {name: partial(run, model) for name, run in PROGRAMS[given.kind].items()}
     medians = measure(programs, given.rounds)
+    print(table(rows, medians, title=model))
+    del medians[RELEASE]
     text = table(rows, medians, title=model) + method(given.rounds)
     if (given.kind, model) == ("cpu", contestants.MODEL):
         text += further_figures(given.rounds)
+    if (given.kind, model) == ("cpu", defaults.MODEL):
         (DOCS / "performance.svg").write_text(chart(rows, medians))
     publish(f"{given.kind} {given.model}", text)
 

@@ -1,10 +1,11 @@
-"""Times several answers at once against the last release and llama.cpp, and rewrites the docs.
+"""Times several answers at once against an old commit and llama.cpp, and rewrites the docs.
 
     python bench/peers/parallel.py [decode] [batch] [choices] [--model 256m|500m] [--rounds N]
                                    [--photos N]
 
-The defaults are all three, the 256M, 3 rounds and 48 photos. With another number of photos, the
+The defaults are all three, the 500M, 3 rounds and 48 photos. With another number of photos, the
 docs are left alone. Run `bench/peers/install llama release` first, and nothing else meanwhile.
+The old commit's figures are only printed.
 """
 
 import argparse
@@ -161,13 +162,17 @@ def choices(model, **env):
 
 
 def lines(label, medians, *, more_is_better=False):
-    """One for each program that we are compared with."""
+    """One for each program that we are compared with. The old commit's is printed instead."""
     figures = {name: next(iter(each.values())) for name, each in medians.items()}
     ours, text = figures.pop(US), ""
     for name, theirs in figures.items():
         ratio = ours / theirs if more_is_better else theirs / ours
-        text += f"| {label} | {number(ours)} | {name} | {number(theirs)} | {ratio:.2f}x |\n"
-    return text
+        line = f"| {label} | {number(ours)} | {name} | {number(theirs)} | {ratio:.2f}x |\n"
+        if name == RELEASE:
+            print(line)
+        else:
+            text += line
+    return text or f"| {label} | {number(ours)} |  |  |  |\n"
 
 
 def decode_lines(model, given):
@@ -221,7 +226,7 @@ def published(block):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("rows", nargs="*", default=list(ROWS))
-    parser.add_argument("--model", type=str.lower, choices=["256m", "500m"], default="256m")
+    parser.add_argument("--model", type=str.lower, choices=["256m", "500m"], default="500m")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--photos", type=int, default=PHOTOS)
     given = parser.parse_args()

@@ -92,7 +92,7 @@ def main(rounds="3"):
         programs = {US: partial(ours, alias), LLAMA: partial(llama, alias)}
         medians = compare.measure(programs, int(rounds), warmup=0)
         tables.append(compare.table(ROWS, medians, title=alias))
-    compare.publish("qwen", "\n".join(tables))
+    compare.publish("qwen", "\n".join(tables) + compare.method(rounds))
 
 
 if __name__ == "__main__":
