@@ -1,7 +1,8 @@
 """The draft of a q8 output matrix: a 4-bit copy that tells the runner which logits cannot win.
 
 The rows have much in common, so their mean is taken out before rounding. Each row's rounding error
-is stored with it, and bounds how far its draft logit can be from its real one.
+is stored with it, and bounds how far its draft logit can be from its real one. With 3 bits that
+bound is too loose: 39% of the 256M's panels and 81% of the 500M's would still have to be computed.
 """
 
 import numpy as np

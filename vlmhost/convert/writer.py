@@ -20,6 +20,8 @@ from vlmhost.families.recipe import Constant, Linear, Quantisation, Step
 from vlmhost.modelfile.info import Metadata
 
 _ALIGNMENT = 64  # a cache line, and the widest vector
+# The embedding keeps 8 bits in q4 too. Giving them to the last three MLPs instead makes the 256M
+# 10 MB smaller at about the same KL divergence, but decoding then reads 5% more.
 _COMMON_SHARE = 12  # in q4, this fraction of the output matrix keeps 8 bits: one twelfth
 _BLOCK_WEIGHTS = 1 << 25
 _DRAFT_WEIGHTS = 1 << 18  # at once; these stay in the cache
