@@ -30,7 +30,7 @@ from PIL import Image, ImageDraw
 
 from bench.batch import PHOTO, make_pictures, runner_seconds
 from bench.peers.contestants import PEERS
-from bench.peers.results import cpu_name, markdown, publish
+from bench.peers.results import cpu_name, markdown, publish_rows
 from tests.support.rig import Rig
 from vlmhost.base import defaults
 
@@ -199,20 +199,16 @@ def main() -> None:
             Version("release", release, work, release / "cache"),
         ]
         measure = {"loop": loop, "cold": cold}[given.what]
-        rows = [
-            [given.model, "", *HEADINGS[measure]],
-            ["---"] * 2 + ["--:"] * len(HEADINGS[measure]),
-        ]
+        rows: list[list[str]] = []
         for job in both:
             for version in versions:  # converts, builds and deploys
                 version.run(job, "ask", *version.options(job), *job.calls[0], "-n1")
             rows += measure(job, versions, given.rounds)
-    where = f"{os.cpu_count()} cores of {cpu_name()}"
-    method = f"\nMedians of {given.rounds} rounds, on {where}.\n"
-    print(markdown(rows) + method)
+    print(markdown([["", "", *HEADINGS[measure]], *rows]))
     if not passed_on and (given.calls, given.max_tokens) == (len(THINGS), TOKENS):
-        ours = [[place, *cells] for place, version, *cells in rows if version != "release"]
-        publish(f"{given.what} {given.model}", markdown(ours) + method)
+        method = [str(given.rounds), cpu_name()]
+        ours = [[given.model, job, *cells, *method] for job, who, *cells in rows if who == "ours"]
+        publish_rows(given.what, ours, key_cells=2)
 
 
 if __name__ == "__main__":

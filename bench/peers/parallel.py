@@ -31,6 +31,7 @@ import contestants
 from compare import LLAMA, RELEASE, US, number
 from contestants import CAT, PEERS, ROOT, THREADS, VLMHOST, converted, output
 from PIL import Image
+from results import cpu_name, markdown, publish_rows
 
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.library.model import Model
@@ -39,7 +40,6 @@ PROGRAMS = PEERS / "llama/build/bin"
 SEQUENCES, TOKENS, PHOTOS, SLOTS = 8, 128, 48, 4
 PROMPT = "Describe this image in great detail."
 ALONE = "vlmhost, 1 sequence"
-HEADER = "| {} | vlmhost | Against | Its figure | Advantage |\n| --- | --: | --- | --: | --: |\n"
 
 
 def decode(model, sequences):
@@ -162,17 +162,12 @@ def choices(model, **env):
 
 
 def lines(label, medians, *, more_is_better=False):
-    """One for each program that we are compared with. The old commit's is printed instead."""
+    """Ours and the other's figure, for each program that we are compared with."""
     figures = {name: next(iter(each.values())) for name, each in medians.items()}
-    ours, text = figures.pop(US), ""
+    ours = figures.pop(US)
     for name, theirs in figures.items():
         ratio = ours / theirs if more_is_better else theirs / ours
-        line = f"| {label} | {number(ours)} | {name} | {number(theirs)} | {ratio:.2f}x |\n"
-        if name == RELEASE:
-            print(line)
-        else:
-            text += line
-    return text or f"| {label} | {number(ours)} |  |  |  |\n"
+        yield [label, name, number(ours), number(theirs), f"{ratio:.2f}x"]
 
 
 def decode_lines(model, given):
@@ -208,19 +203,12 @@ def choices_lines(model, given):
             choices, model, PYTHONPATH=str(release), VLMHOST_CACHE=str(release / "cache")
         ),
     }
-    return lines(
-        "Choices yes,no on an encoded picture, ms", compare.measure(programs, given.rounds)
-    )
+    label = "Choices yes,no on an encoded picture, ms"
+    medians = compare.measure(programs, given.rounds)
+    return [[label, "", number(medians[US]["choices"]), "", ""], *lines(label, medians)]
 
 
 ROWS = {"decode": decode_lines, "batch": batch_lines, "choices": choices_lines}
-
-
-def published(block):
-    """Each row's lines in the docs, which stay unless it is measured again."""
-    page = (compare.DOCS / "performance.md").read_text()
-    text = re.search(rf"(?s)<!-- {block} -->\n(.*?)<!-- end -->", page)[1]
-    return {row: "".join(re.findall(rf"(?mi)^\| {row}\b.*\n", text)) for row in ROWS}
 
 
 def main():
@@ -232,16 +220,14 @@ def main():
     given = parser.parse_args()
     if unknown := set(given.rows) - set(ROWS):
         parser.error(f"there is no row {unknown.pop()}")
-    model, block = f"smolvlm2-{given.model}", f"parallel {given.model}"
+    model, method = f"smolvlm2-{given.model}", [str(given.rounds), cpu_name()]
     compileall.compile_dir(ROOT / "vlmhost", quiet=1)  # as installing does
     output(VLMHOST, "ask", "--local", "-m", model, "-n1", "Hi")  # builds and converts
     for row in given.rows:
-        measured = ROWS[row](model, given)
-        if given.photos != PHOTOS:
-            print(measured)
-            continue
-        table = HEADER.format(model) + "".join((published(block) | {row: measured}).values())
-        compare.publish(block, table + compare.method(given.rounds))
+        measured = [[model, *line, *method] for line in ROWS[row](model, given)]
+        print(markdown(measured))
+        if given.photos == PHOTOS:  # the docs have no row for the old commit
+            publish_rows("parallel", measured, key_cells=3)
 
 
 if __name__ == "__main__":

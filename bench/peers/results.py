@@ -21,6 +21,20 @@ def cpu_name():
 
 def publish(kind, text):
     print(text)
+    _rewrite(kind, lambda old: text)
+
+
+def publish_rows(kind, rows, *, key_cells):
+    """Replaces those rows of a table whose first cells are the same, up to any comma in each."""
+
+    def key(line):
+        return tuple(cell.split(",")[0] for cell in line[2:].split(" | ")[:key_cells])
+
+    new = {key(line): line for line in markdown(rows).splitlines(True)}
+    _rewrite(kind, lambda old: "".join(new.get(key(line), line) for line in old.splitlines(True)))
+
+
+def _rewrite(kind, change):
     page = DOCS / "performance.md"
     block = rf"(?s)(?<=<!-- {kind} -->\n).*?(?=<!-- end -->)"
-    page.write_text(re.sub(block, lambda _: text, page.read_text(), count=1))
+    page.write_text(re.sub(block, lambda old: change(old[0]), page.read_text(), count=1))
