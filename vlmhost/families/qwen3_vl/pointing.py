@@ -25,6 +25,7 @@ ANSWER = rf"(?:```(?:json)?\n)?(?:{_BOX}|{_EMPTY_LIST})|{_WORDS}"
 
 
 def prompt(thing: str) -> str:
+    """Two sentences follow the examples in Qwen3-VL's repository. The last is ours."""
     return (
         f"Locate {thing} in this image. Report bbox coordinates in JSON format. "
         "If it is not there, report []."
