@@ -49,6 +49,15 @@ def test_a_dark_screen_is_woken_once_the_phone_has_had_time_to_lock(rig, phone):
     eventually(lambda: not holders(phone))
 
 
+def test_a_phone_that_is_set_to_lock_later_is_not_woken_before_that(rig, phone):
+    phone.support_wake_key()
+    phone.install("settings", 'test "$3" = lock_screen_lock_after_timeout && echo 9000')
+    phone.set_screen(on=False, locked=False)
+    with working(rig, phone.serial):
+        eventually(lambda: KEY in calls(phone))
+    assert calls(phone).partition(KEY)[0].count("On=false") == 6  # 10 s, at 2 s between looks
+
+
 def test_the_screen_is_left_alone_with_a_cable_or_a_wake_lock(rig, phone):
     phone.support_wake_key()
     phone.set_screen(on=False, locked=True)

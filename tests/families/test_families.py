@@ -43,7 +43,9 @@ def test_exact_arithmetic_gives_the_logits_of_transformers(name, backend):
 @pytest.mark.parametrize(("weights", "bound"), [("f16", 1e-4), ("q8", 0.01)])
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_every_weights_at_the_fastest_precision(name, weights, bound, backend):
-    assert compare(name, weights, "--backend", backend, "-n24")["logits"]["kl"] < bound
+    # Over 24 tokens, the CPU's rounded activations move the mean by a quarter.
+    options = ["--backend", backend, "--precision=low", "-n96" if backend == "cpu" else "-n24"]
+    assert compare(name, weights, *options)["logits"]["kl"] < bound
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
@@ -53,7 +55,9 @@ def test_q4_loses_no_more_than_its_coarser_steps_explain(name):
     def kl(weights, *options):
         return compare(name, weights, "-n24", *options)["logits"]["kl"]
 
-    on_cpu, on_gpu = (kl("q4", "--backend", backend) for backend in ("cpu", "vulkan"))
+    on_cpu, on_gpu = (
+        kl("q4", "--backend", backend, "--precision=low") for backend in ("cpu", "vulkan")
+    )
     assert on_cpu < 16**2 * kl("q8", "--precision", "high")
     assert on_gpu == pytest.approx(on_cpu, rel=0.1)
 
@@ -135,6 +139,7 @@ def test_raw_continues_the_text_and_echo_joins_it_on():
 def test_every_family_can_be_benchmarked(name):
     work = ["--runs", 1, "--warmup", 0, "--prompt-tokens", 8, "--max-tokens", 4, "--json"]
     (record,) = InProcess("bench", "--local", "-m", converted(name, "q8"), *work).ok().records
+    (record,) = record["results"]
     assert record["tiles"] == ("vision_ms" in record["figures"]) == (name in SEEING)
     assert record["figures"]["decode_tok_s"]["median"] > 0
 

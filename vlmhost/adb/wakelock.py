@@ -18,9 +18,7 @@ from vlmhost.runner.process import Process
 
 _LEASE = 20  # seconds
 _RENEWAL_INTERVAL = 2.0
-# Android locks 5 s after the screen has timed out, unless it is woken sooner. Waiting for so many
-# renewals keeps us from leaving a phone unlocked.
-_RENEWALS_TO_LOCK = 3
+_LOCK_DELAY_MS = 5000  # Android's default, from the screen's timeout to its lock
 
 # The lock is reference-counted and belongs to the system, so it outlives a holder that is killed,
 # as when debugging is switched off. Each holder therefore leaves a record, RECORD.BOOT_ID.PID.
@@ -54,13 +52,17 @@ trap - HUP
 
 # After each look at the screen it prints "on" or "off", and after a key that failed, the reason.
 # The looks follow our renewals, since a packet rouses a suspended phone and a timer does not.
+# Woken before its delay is over, a phone would never lock, so an unlocked one is left alone so long.
 _WAKE_SCREEN = f"""
 command -v input >/dev/null || exit
+delay=$(settings get secure lock_screen_lock_after_timeout </dev/null 2>/dev/null)
+case $delay in ''|*[!0-9]*) delay={_LOCK_DELAY_MS};; esac
+patience=$((delay / {int(1000 * _RENEWAL_INTERVAL)} + 1))
 dark=0
 while read -t {_LEASE} renewal; do
     state=$(dumpsys deviceidle </dev/null)
     case $state in *mScreenOn=false*) echo off;; *) echo on; dark=0; continue;; esac
-    case $state in *mScreenLocked=true*) ;; *) ((++dark > {_RENEWALS_TO_LOCK})) || continue;; esac
+    case $state in *mScreenLocked=true*) ;; *) ((++dark > patience)) || continue;; esac
     input keyevent KEYCODE_WAKEUP </dev/null 2>&1 | grep -m 1 Exception:
 done
 """
