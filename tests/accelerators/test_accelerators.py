@@ -102,7 +102,8 @@ def test_quantised_weights_lose_what_they_lose_on_the_cpu():
 @pytest.mark.parametrize("name", ["smolvlm", "moondream"])
 def test_a_chip_without_fp16_gets_a_tower_as_good_as_q8(name, monkeypatch):
     monkeypatch.setenv("VLMHOST_QNN_CHIP", "SM8635")
-    assert rows_error(name, "q8", "qnn") < 2 * rows_error(name, "q8", "cpu")
+    on_npu, on_cpu = (rows_error(name, "q8", each, "--precision=low") for each in ("qnn", "cpu"))
+    assert on_npu < 2 * on_cpu
 
 
 def test_each_chip_gets_a_compiled_tower_of_its_own(ask, cache, monkeypatch):

@@ -83,7 +83,7 @@ def test_a_conversation_with_two_pictures_and_a_system_prompt(reference, tiny, b
 
 
 def test_threads_and_instruction_sets_do_not_change_the_answer(model_q8):
-    question = ["ask", "--local", "-m", model_q8, "--json", "-n12", "-i", CAT]
+    question = ["ask", "--local", "-m", model_q8, "--json", "-n12", "-i", CAT, "--precision=low"]
     expected = vlmhost(*question).ids
     for threads in (1, 5):
         assert vlmhost(*question, "--threads", threads).ids == expected

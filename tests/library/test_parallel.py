@@ -30,7 +30,9 @@ KINDS = [
 
 
 def load(model, **options):
-    settings = ModelSettings(model, local=True, backend="cpu", threads=1, **options)
+    settings = ModelSettings(
+        model, local=True, backend="cpu", precision="low", threads=1, **options
+    )
     return Model(settings)
 
 

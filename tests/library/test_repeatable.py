@@ -49,7 +49,7 @@ def test_a_conversation_goes_as_it_would_with_nothing_cached(model_q8, backend):
     def empty_the_cache(session):
         session.start().logits([1, 2], [])
 
-    with Session(model_q8, local=True, backend=backend) as session:
+    with Session(model_q8, local=True, backend=backend, precision="low") as session:
         cached = converse(session, lambda _: None)
         assert session.ask("More?", max_tokens=1).cached_tokens > 400
         session.clear()

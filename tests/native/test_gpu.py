@@ -263,7 +263,7 @@ def test_every_path_keeps_the_quality_bound(reference, model_q8, monkeypatch, ke
     monkeypatch.setenv("VKNN_GPU_KERNELS", kernels)
     prompt = reference.prompt([("user", "What?", CAT)])
     answer = reference.greedy(prompt, 20)
-    with Session(model_q8, local=True, backend="vulkan") as session:
+    with Session(model_q8, local=True, backend="vulkan", precision="low") as session:
         ours = forced_logits(session, Turn("What?", (session.model.pictures.attach(CAT),)), answer)
         assert session.start().report()["vision"]["device"].endswith(f", {kernels}")
     assert divergence(reference.logits(prompt, answer), ours)[0] < 0.006

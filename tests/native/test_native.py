@@ -81,6 +81,7 @@ def test_whole_runner_under_sanitizers(model_q8, backend, sanitizers):
     runner = native.build("sanitized") / "runner/vknn_vlm"
     question = ["ask", "--local", "-m", model_q8, "--backend", backend, "--json", "-n9", "x" * 200]
     question += ["--split", "-i", CAT, "--temp=1", "--top-k=9", "--top-p=.9", "--prompt=more"]
+    question.append("--precision=low")
     checked = vlmhost(*question, "--runner", runner, env=sanitizers)
     assert [len(ids) for ids in checked.ids] == [9, 9]
 

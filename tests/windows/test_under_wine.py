@@ -109,7 +109,7 @@ def test_doctor_measures_this_computer(windows, model, on_drive_c):
 @pytest.mark.parametrize("isa", ["portable", "avx2", ""])
 def test_the_ids_are_those_of_linux(windows, model_q8, isa):
     question = ["ask", "--local", "--backend=cpu", "-m", model_q8, "-n40", "--json"]
-    question += ["-i", CAT, "What?"]
+    question += ["--precision=low", "-i", CAT, "What?"]
     env = {"VKNN_ISA": isa} if isa else {}  # or else the best that this CPU has
     assert windows.vlmhost(*question, env=env).ids == vlmhost(*question, env=env).ids
 

@@ -52,7 +52,7 @@ trap - HUP
 
 # After each look at the screen it prints "on" or "off", and after a key that failed, the reason.
 # The looks follow our renewals, since a packet rouses a suspended phone and a timer does not.
-# Woken before its delay is over, a phone would never lock, so an unlocked one is left alone so long.
+# Woken within its delay, a phone would never lock, so an unlocked one is given that time.
 _WAKE_SCREEN = f"""
 command -v input >/dev/null || exit
 delay=$(settings get secure lock_screen_lock_after_timeout </dev/null 2>/dev/null)
