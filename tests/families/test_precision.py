@@ -51,5 +51,4 @@ def test_outliers_in_qwens_tower_do_less_harm_at_the_default(tmp_path, convert):
         np.linalg.norm(each - exact) / np.linalg.norm(exact)
         for each in (rows(), rows(precision="low"))
     )
-    print(default, low)
     assert default < low / 2

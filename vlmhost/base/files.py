@@ -9,12 +9,8 @@ PathLike = str | os.PathLike[str]
 
 
 def as_file_name(text: str) -> str:
-    """A path that was read as text. If the locale cannot spell it, the file's name is UTF-8."""
-    try:
-        os.fsencode(text)
-    except UnicodeEncodeError:
-        return os.fsdecode(text.encode(errors="replace"))
-    return text
+    """A path that was read as text. The file's name is UTF-8, even if the locale is not."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 @contextmanager
