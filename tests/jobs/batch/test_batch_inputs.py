@@ -118,6 +118,7 @@ def test_a_row_without_a_prompt_gets_those_of_the_command_line():
         ("l.csv", "image,prompt\n", "nothing to ask"),
         ("l.jsonl", '{"image": "a.jpg"}\n{"image": \n', "line 2 is not a JSON object"),
         ("l.jsonl", '{"image": ["a.jpg"]}', "line 1 has no text under image"),
+        ("l.jsonl", r'{"image": "\ud83d.jpg"}', "line 1 has half a character"),
         ("l.xlsx", "PK", "Save it as CSV"),
     ],
 )

@@ -34,6 +34,7 @@ _TITLE_ROWS = 20  # how far down the header may be
 _FENCE = re.compile(r"(```+|~~~+) *\w*")
 _RULE = re.compile(r"(:?-+:?)?")  # a cell of the line under a Markdown table's header
 _FILLED_LINE = re.compile(r"\S.*")
+_HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")  # the rest stand for a name's bytes
 
 _Lines = Iterator[tuple[int, Columns]]
 
@@ -96,6 +97,8 @@ def _row(line: int, fields: Columns) -> Row:
     image, prompt = find_column(fields, _IMAGE), find_column(fields, _PROMPT)
     if not cell(image):
         raise BadLineError(line, "names no picture. Give it one, or remove the line")
+    if _HALF_CHARACTER.search(cell(image)):
+        raise BadLineError(line, "has half a character in a name. Correct its \\u escape")
     others = {name: value for name, value in fields.items() if name not in (image, prompt)}
     unread = () if prompt else tuple(name for name in others if not name.startswith("column "))
     return Row(line, cell(image), cell(prompt), others, unread)
