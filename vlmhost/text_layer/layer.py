@@ -51,6 +51,12 @@ class Word:
     text: str
     box: Box
     confidence: float = 1.0  # of OCR, in the word's least certain character
+    # Only a PDF's own text has the rest.
+    size: float = 0.0  # of its font, in pixels
+    bold: bool = False
+    italic: bool = False
+    link: str = ""  # the address that a click on it opens
+    shifts: str = ""  # empty, or for each character: ^ if it is raised, _ if lowered, else a space
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +65,7 @@ class Line:
 
     words: tuple[Word, ...]
     source: Source
+    turn: int = 0  # the degrees anticlockwise that would set it upright, as for a margin's stamp
 
     @property
     def text(self) -> str:
