@@ -210,6 +210,13 @@ class Generation:
         metavar="N",
         limits=(1, _MAX_INT),
     )
+    date_order: str | None = option(
+        None,
+        "How to read a field's date such as 03/04/25.",
+        group="Answer",
+        choices=("dmy", "mdy", "ymd"),
+        default_text="as the page or your locale has it",
+    )
     logprobs: int | None = option(
         None,
         "In JSON, give each token's log-probability, and those of the N likeliest.",

@@ -29,6 +29,7 @@ from vlmhost.jobs.terminal.console import Console
     help="Exit with status 1 if the winning choice has less than this.",
 )
 @options.schema
+@options.fields
 @options.system
 @options.split
 @options.pages
@@ -50,6 +51,7 @@ def command(
     expect: str | None,
     min_probability: float | None,
     schema: str | None,
+    fields: str | None,
     system: str | None,
     split: bool,
     pages: str | None,
@@ -68,6 +70,7 @@ def command(
       vlmhost ask --image cat.jpg "What is in this picture?"
       vlmhost ask -i page.png --split "What is the title?"
       vlmhost ask -i cat.jpg --prompt "What is it?" --prompt "What colour?" --json
+      vlmhost ask -i receipt.jpg --fields shop,date:date,total:money
       vlmhost ask --video clip.mp4 --from 1:00 --to 1:30 "What happens?"
       vlmhost ask --screen --choices yes,no --expect yes "Is a login form visible?"
       curl -s "$URL" | vlmhost ask -i - "Is anyone there?"
@@ -90,7 +93,7 @@ def command(
         pages=PageRanges.parse(pages),
         raw=raw,
         generation=generation,
-        constraint=parse_constraint(choices, schema, generation.stop),
+        constraint=parse_constraint(choices, schema, generation.stop, fields),
         expect=expect,
         min_probability=min_probability,
         echo=echo,

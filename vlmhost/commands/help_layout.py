@@ -26,7 +26,7 @@ _COMMANDS = {
 _FLAGS = {
     "Input": "--image --screen --prompt --system --split --pages --raw",
     "Video": "--video --videos",
-    "Answer": "--choices --schema",
+    "Answer": "--choices --schema --fields",
     "Exit status": "--expect --until --min-probability --timeout --min-accuracy",
     "Sampling": "",
     "Model": "--reading-model --synthetic --against --keep",
@@ -51,8 +51,8 @@ _OWN_GROUPS = {
 
 # What -h shows of the commands that have many options.
 _MAIN_FLAGS = {
-    "ask": "--image --screen --prompt --split --video --choices --schema --max-tokens --expect "
-    "--model --keep --serial --local --json",
+    "ask": "--image --screen --prompt --split --video --choices --schema --fields --max-tokens "
+    "--expect --model --keep --serial --local --json",
     "batch": "--prompt --split --pages --videos --choices --schema --max-tokens --model --serial "
     "--local --all-devices --out --export --report",
     "bench": "--profile --vary --compare --sustain --model --weights --synthetic --serial --local "

@@ -148,6 +148,12 @@ schema = click.option(
     metavar="FILE",
     help="Answer in JSON that fits this JSON Schema: a file, or the JSON itself.",
 )
+fields = click.option(
+    "--fields",
+    metavar="NAME[:TYPE],...",
+    help="Answer with these fields, as in shop,date:date,total:money. It needs no question. "
+    "A TYPE is text, date, money, number, integer, boolean, or choices such as 'cash|card'.",
+)
 split = click.option(
     "--split",
     is_flag=True,

@@ -1,4 +1,4 @@
-"""From the values of --choices and --schema to a constraint."""
+"""From the values of --choices, --schema and --fields to a constraint."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from vlmhost.base.errors import InputError
 from vlmhost.constraints.calls import TaggedCalls
 from vlmhost.constraints.choices import Choices
+from vlmhost.constraints.field_list import schema_of
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema import PydanticModel, Schema
 
@@ -19,10 +20,20 @@ ChoicesSource = Choices | Sequence[str] | str
 SchemaSource = Schema | PydanticModel | Mapping[str, Any] | str | os.PathLike[str]
 """A string is JSON if it begins like JSON and names no file, and otherwise a file's path."""
 
+FieldsSource = Sequence[str] | str
+"""Each is NAME or NAME:TYPE. A string has them between commas."""
+
 
 def parse_constraint(
-    choices: ChoicesSource | None, schema: SchemaSource | None, stop: Sequence[str]
+    choices: ChoicesSource | None,
+    schema: SchemaSource | None,
+    stop: Sequence[str],
+    fields: FieldsSource | None = None,
 ) -> Constraint:
+    if fields is not None:
+        if choices is not None or schema is not None:
+            raise InputError("Fields make their own schema. Leave out the choices or the schema.")
+        schema = schema_of(fields)
     if choices is not None and schema is not None:
         raise InputError("Choices and a schema exclude each other. Give one of them.")
     if stop and (choices is not None or schema is not None):
@@ -32,6 +43,11 @@ def parse_constraint(
     if choices is not None:
         return choices if isinstance(choices, Choices) else Choices(tuple(choices))
     return schema if schema is None or isinstance(schema, Schema) else _schema(schema)
+
+
+def question_of(constraint: Constraint) -> str | None:
+    """What to ask if the user gives no question."""
+    return constraint.question if isinstance(constraint, Schema) else None
 
 
 def _schema(source: PydanticModel | Mapping[str, Any] | str | os.PathLike[str]) -> Schema:

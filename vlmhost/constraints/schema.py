@@ -39,6 +39,7 @@ class Schema:
         from vlmhost.constraints import schema_grammar, schema_normal, schema_validator
 
         self.document = document
+        self.question: str | None = None  # to ask if the user gives none: that of --fields
         self._name = name
         self._model: PydanticModel | None = None
         if not isinstance(document, Mapping):

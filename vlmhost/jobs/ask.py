@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from vlmhost.base.errors import InputError
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
-from vlmhost.constraints.parse import Constraint
+from vlmhost.constraints.parse import Constraint, question_of
 from vlmhost.inputs import text
 from vlmhost.inputs.attachment import Source
 from vlmhost.inputs.doubts import BLANK_PICTURE
@@ -58,7 +58,7 @@ class Ask:
         passed = True
         with open_model(settings, console, keep) as model:
             session = Session(model, system=self.system)
-            questions[0] = questions[0] or model.preset.prompt
+            questions[0] = questions[0] or question_of(self.constraint) or model.preset.prompt
             for later in [] if self.raw else questions[1:]:
                 session.check_fits(Turn(later))
             if self.screen:

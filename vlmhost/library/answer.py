@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from vlmhost.base.errors import InputError, SchemaError, VlmhostError
 from vlmhost.constraints.choice_scorer import Chosen
 from vlmhost.constraints.schema import Schema
+from vlmhost.fields.field import Field
 from vlmhost.library import doubts
 from vlmhost.library.completion import Thought
 from vlmhost.library.logprobs import TokenLogprob
@@ -50,6 +51,7 @@ class Record:
     timings: Timings
     probabilities: dict[str, float] | None = None  # only with choices
     schema_error: str | None = None  # only if the answer does not fit its schema
+    fields: dict[str, Field] | None = None  # only if it does
     flags: list[str] = field(default_factory=list)
     thinking: str | None = None  # these two only if the model thought
     thinking_tokens: int | None = None
@@ -151,6 +153,11 @@ class Answer:
         return self._parsed
 
     @property
+    def fields(self) -> dict[str, Field]:
+        """With a schema, each value by its path, as in `total` or `items[0].price`."""
+        return self._finished().fields or {}
+
+    @property
     def flags(self) -> list[str]:
         """Every reason to doubt it, such as `cut`, `loop`, `blank_picture` or `dropped_turns`."""
         return self._finished().flags
@@ -186,6 +193,8 @@ class Answer:
         """What `--json` prints."""
         fields = dataclasses.asdict(self._finished())
         fields["timings"] = {name: round(value, 1) for name, value in fields["timings"].items()}
+        if self._record.fields is not None:
+            fields["fields"] = {path: each.to_dict() for path, each in self.fields.items()}
         if self._record.logprobs is not None:
             fields["logprobs"] = [each.to_dict() for each in self._record.logprobs]
         return {name: value for name, value in fields.items() if value is not None}

@@ -12,7 +12,14 @@ from vlmhost.base.files import PathLike
 from vlmhost.base.options import takes_options_of
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation, ModelSettings
-from vlmhost.constraints.parse import ChoicesSource, Constraint, SchemaSource, parse_constraint
+from vlmhost.constraints.parse import (
+    ChoicesSource,
+    Constraint,
+    FieldsSource,
+    SchemaSource,
+    parse_constraint,
+    question_of,
+)
 from vlmhost.inputs import text
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges, PagesSource
@@ -100,13 +107,14 @@ class Session:
     @takes_options_of(Generation)
     def ask(
         self,
-        prompt: str | Sequence[Source],
+        prompt: str | Sequence[Source] = "",
         images: Sequence[Source] = (),
         *,
         split: bool = False,
         pages: PagesSource = None,
         choices: ChoicesSource | None = None,
         schema: SchemaSource | None = None,
+        fields: FieldsSource | None = None,
         raw: bool = False,
         **options: Any,
     ) -> Answer:
@@ -121,7 +129,7 @@ class Session:
         outside the conversation.
         """
         generation = Generation(**options)
-        constraint = parse_constraint(choices, schema, generation.stop)
+        constraint = parse_constraint(choices, schema, generation.stop, fields)
         if isinstance(images, str | bytes | os.PathLike) or not isinstance(images, Sequence):
             raise InputError("`images` takes a list of pictures, also for a single one.")
         question, pictures, offsets = _taken_apart(prompt, images)
@@ -199,7 +207,7 @@ class Session:
     ) -> Answer:
         """`ask`, for a caller that has its settings parsed."""
         offsets = offsets if question.strip() else ()
-        default = self.model.preset.prompt
+        default = question_of(constraint) or self.model.preset.prompt
         question = text.question(question, has_pictures=bool(pictures), default=default)
         if raw and (pictures or self.system):
             raise InputError("--raw takes text alone. Leave out the pictures and --system.")
