@@ -11,12 +11,13 @@ from uuid import uuid4
 import pytest
 
 from tests.support import systems
-from tests.support.running import PYTHON, WORK, vlmhost
+from tests.support.running import PYTHON, ROOT, WORK, vlmhost
 
 # Before anything reads them. No test may see the user's own cache, devices or NDK.
 os.environ["VLMHOST_CACHE"] = str(WORK / "cache")
 os.environ["VLMHOST_STATE"] = str(WORK / "state")
 os.environ.setdefault("ZIG_GLOBAL_CACHE_DIR", str(WORK / "cache/zig"))  # for the other caches too
+os.environ["VLMHOST_OCR_MODELS"] = str(ROOT / "build/ocr/rapidocr/models")  # from scripts/setup
 os.environ["ADB_MDNS"] = "0"
 os.environ["TRANSFORMERS_VERBOSITY"] = "error"
 _SCRIPTS = sysconfig.get_path("scripts") if sys.executable == PYTHON else str(Path(PYTHON).parent)

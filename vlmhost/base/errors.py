@@ -41,6 +41,10 @@ class ModelError(VlmhostError):
     """A model cannot be downloaded, converted or read."""
 
 
+class OcrError(VlmhostError):
+    """OCR cannot be had. An answer still comes, with a flag."""
+
+
 class RunnerError(VlmhostError):
     """The runner failed, crashed or hung. The next question starts another."""
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
+from PIL import Image
+
 Source = Literal["pdf", "tree", "ocr"]
 
 
@@ -84,7 +86,14 @@ class TextLayer:
     lines: tuple[Line, ...] = ()
     turn: int = 0  # the degrees anticlockwise that set the picture upright: 0, 90, 180 or 270
     doubts: tuple[str, ...] = ()  # flags for any answer that rests on it
+    slope: float = 0.0  # of skewed print: its lines fall by this much for each pixel rightwards
+    unread: tuple[Box, ...] = ()  # print that is not believed, such as that of an unknown script
 
     @property
     def words(self) -> list[Word]:
         return [word for line in self.lines for word in line.words]
+
+
+def turned(image: Image.Image, turn: int) -> Image.Image:
+    """The picture that the boxes of a layer with that `turn` are in."""
+    return image.rotate(turn, expand=True) if turn else image

@@ -1,0 +1,70 @@
+"""The one way to a picture's text layer."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL import Image
+
+from vlmhost.base import cache
+from vlmhost.base.errors import OcrError
+from vlmhost.base.progress import Reporter
+from vlmhost.inputs.pictures import Picture
+from vlmhost.text_layer import doubts, store
+from vlmhost.text_layer.layer import Box, TextLayer
+
+if TYPE_CHECKING:
+    from vlmhost.text_layer.ocr.engine import Engine
+
+
+class LayerFinder:
+    """Any thread may use it. OCR is loaded when a picture first needs it."""
+
+    def __init__(self, reporter: Reporter, threads: int | None = None) -> None:
+        self._reporter = reporter
+        self._threads = threads
+        self._lock = threading.Lock()
+        self._engine: Engine | None = None
+        self._has_failed = False
+
+    def find(self, picture: Picture, image: Image.Image | None = None) -> TextLayer:
+        """`image` is the decoded picture, if the caller has it already."""
+        return self.by_ocr(picture, image)
+
+    def by_ocr(
+        self, picture: Picture, image: Image.Image | None = None, *, keep: bool = True
+    ) -> TextLayer:
+        """What OCR reads, even where there seems to be no print. `keep` lets it be stored."""
+        sources = sorted(Path(__file__).with_name("ocr").glob("*.py"))
+        version = [hashlib.sha256(each.read_bytes()).digest() for each in sources]
+        key = cache.fingerprint(version) + hashlib.sha256(picture.data).hexdigest()
+        if layer := store.load(key):
+            return layer
+        image = image or picture.decode()
+        if not (engine := self._loaded()):
+            return TextLayer(image.size, doubts=(doubts.NO_OCR,))
+        layer = engine.read(image)
+        if keep:
+            store.save(key, layer)
+        return layer
+
+    def in_boxes(self, image: Image.Image, boxes: Sequence[Box]) -> list[TextLayer]:
+        """What OCR reads in each box of an upright picture, in the whole picture's pixels."""
+        if not boxes or not (engine := self._loaded()):
+            return [TextLayer(image.size, doubts=(doubts.NO_OCR,)) for _ in boxes]
+        return [engine.read_box(image, box) for box in boxes]
+
+    def _loaded(self) -> "Engine | None":
+        from vlmhost.text_layer.ocr import files
+        from vlmhost.text_layer.ocr.engine import Engine
+
+        with self._lock:
+            if not self._engine and not self._has_failed:
+                try:
+                    self._engine = Engine(files.obtain(self._reporter), self._threads)
+                except OcrError as error:
+                    self._has_failed = True
+                    self._reporter.warn(f"Print is not read by OCR. {error}")
+            return self._engine

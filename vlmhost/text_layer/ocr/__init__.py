@@ -1,0 +1,1 @@
+"""OCR on this computer: PP-OCRv6 small, on ONNX Runtime."""

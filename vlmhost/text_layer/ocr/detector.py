@@ -1,0 +1,109 @@
+"""Finds the lines of print. The network (DBNet) marks the core of each, which we widen again."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from vlmhost.text_layer.blobs import Array, Blobs
+from vlmhost.text_layer.ocr.network import Network
+from vlmhost.text_layer.ocr.region import Region
+
+# The makers' settings for this network.
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32)[:, None, None] * 255
+_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)[:, None, None] * 255
+_PIXEL_THRESHOLD, _REGION_THRESHOLD, _WIDENING = 0.2, 0.45, 1.4
+_STRIDE = 32
+
+_TILE, _OVERLAP = 1280, 64  # bound the memory, whatever the picture's size
+_ELONGATED = 4  # times as long as high, from where a core shows its own angle
+
+
+class Detector:
+    def __init__(self, path: Path) -> None:
+        self._network = Network(path)
+
+    def find(self, image: Image.Image, scale: float) -> list[Region]:
+        """The regions of an RGB picture, as the network sees them at that scale."""
+        size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+        pixels = np.asarray(image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2))
+        across, down = image.width / size[0], image.height / size[1]
+        return [
+            Region(x * across, y * down, length / scale, height / scale, angle)
+            for x, y, length, height, angle in regions_in(self._probabilities(pixels))
+        ]
+
+    def _probabilities(self, pixels: Array) -> Array:
+        found = np.zeros(pixels.shape[:2], np.float32)
+        for rows, kept_rows in _tiles(pixels.shape[0]):
+            for columns, kept_columns in _tiles(pixels.shape[1]):
+                tile = self._of_tile(pixels[rows, columns])
+                found[rows, columns][kept_rows, kept_columns] = tile[kept_rows, kept_columns]
+        return found
+
+    def _of_tile(self, pixels: Array) -> Array:
+        height, width, _ = pixels.shape
+        padded = np.pad(pixels, ((0, -height % _STRIDE), (0, -width % _STRIDE), (0, 0)), "edge")
+        planes = np.ascontiguousarray(padded.transpose(2, 0, 1)[::-1], np.float32)
+        return self._network((planes - _MEAN) / _DEVIATION)[0, :height, :width]
+
+
+def _tiles(length: int) -> list[tuple[slice, slice]]:
+    """Along one side: each tile, and the part of it that replaces what the one before found."""
+    count = max(math.ceil((length - _OVERLAP) / (_TILE - _OVERLAP)), 1)
+    step = max(math.ceil((length - _OVERLAP) / count / _STRIDE), 1) * _STRIDE
+    return [
+        (slice(n * step, (n + 1) * step + _OVERLAP), slice(_OVERLAP // 2 if n else 0, None))
+        for n in range(count)
+    ]
+
+
+def regions_in(probabilities: Array) -> list[Region]:
+    """A sideways region reads downwards, and any other rightwards."""
+    mask = probabilities > _PIXEL_THRESHOLD
+    cores = Blobs.of(mask)
+    if not len(cores):
+        return []
+    angle = _angles(cores)
+    cos, sin = np.cos(angle), np.sin(angle)
+    along, length = _extent(cores, cos, sin)
+    down, height = _extent(cores, -sin, cos)
+    x, y = along * cos - down * sin, along * sin + down * cos
+    margin = 2 * _WIDENING * length * height / (2 * (length + height))
+    is_kept = (_mean(probabilities, cores) > _REGION_THRESHOLD) & (np.minimum(length, height) >= 2)
+    found = np.stack([x, y, length + margin, height + margin, angle], axis=1)[is_kept]
+    return [Region(*values) for values in found.tolist()]
+
+
+def _mean(values: Array, cores: Blobs) -> Array:
+    ends = np.stack([cores.start, cores.stop], axis=1) + cores.row[:, None] * values.shape[1]
+    order = np.argsort(ends[:, 0])
+    sums = np.empty(len(order))
+    sums[order] = np.add.reduceat(np.append(values, np.float32(0)), ends[order].ravel())[::2]
+    return cores.total(sums) / cores.total(cores.stop - cores.start)
+
+
+def _angles(cores: Blobs) -> Array:
+    """The direction of each core's long axis. Short cores lie as the long ones do."""
+    count = (cores.stop - cores.start).astype(np.float64)
+    area = cores.total(count)
+    x, y = (cores.start + cores.stop) / 2, cores.row + 0.5
+    x, y = (each - (cores.total(each * count) / area)[cores.blob] for each in (x, y))
+    xx = cores.total(count * (x * x + count * count / 12))
+    yy, xy = cores.total(count * (y * y + 1 / 12)), cores.total(count * x * y)
+    spread = np.hypot(xx - yy, 2 * xy)
+    elongation = np.sqrt((xx + yy + spread) / (xx + yy - spread))
+    own = (np.arctan2(2 * xy, xx - yy) / 2 + np.pi / 4) % np.pi - np.pi / 4
+    is_long = elongation > _ELONGATED
+    usual = np.sort(own[is_long])[is_long.sum() // 2] if is_long.any() else 0.0
+    lies_across = (elongation > _ELONGATED / 2) & (np.abs(np.sin(own - usual)) > 0.5)
+    return np.where(is_long | lies_across, own, usual)
+
+
+def _extent(cores: Blobs, dx: Array, dy: Array) -> tuple[Array, Array]:
+    """The middle and the size of each core, along its direction (dx, dy)."""
+    dx, dy = dx[cores.blob], dy[cores.blob]
+    first, last = ((x * dx + (cores.row + 0.5) * dy) for x in (cores.start + 0.5, cores.stop - 0.5))
+    low, high = cores.least(np.minimum(first, last)), cores.most(np.maximum(first, last))
+    return (low + high) / 2, high - low + 1

@@ -1,0 +1,58 @@
+"""The rectangle around a line of print, which may lie at any angle."""
+
+import math
+from typing import NamedTuple, Self
+
+from PIL import Image
+
+from vlmhost.text_layer.layer import Box
+
+
+class Region(NamedTuple):
+    x: float  # of its centre
+    y: float
+    length: float  # in the direction of reading
+    height: float
+    angle: float  # of that direction, in radians clockwise from rightwards
+
+    @property
+    def is_sideways(self) -> bool:
+        return abs(math.sin(self.angle)) > abs(math.cos(self.angle))
+
+    @property
+    def box(self) -> Box:
+        return self.part(Box(0, 0, 1, 1))
+
+    def flipped(self) -> Self:
+        """The same rectangle, read from its other end."""
+        return self._replace(angle=self.angle + math.pi)
+
+    def point(self, along: float, down: float) -> tuple[float, float]:
+        """Where a point is in the picture, given as shares of the length and the height."""
+        u, v = (along - 0.5) * self.length, (down - 0.5) * self.height
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        return self.x + u * cos - v * sin, self.y + u * sin + v * cos
+
+    def part(self, shares: Box) -> Box:
+        """The picture's box around a part of the region."""
+        left, top, right, bottom = shares
+        corners = (self.point(along, down) for along in (left, right) for down in (top, bottom))
+        return Box.around(Box(x, y, x, y) for x, y in corners)
+
+    def cut_from(self, image: Image.Image, size: tuple[int, int]) -> Image.Image:
+        """Its pixels, level and at that size."""
+        # A transform does not average, so large print is cut out at its own size and then shrunk.
+        factor = min(max(round(self.height / size[1]), 1), 4)
+        width, height = size[0] * factor, size[1] * factor
+        (x, y), end, foot = self.point(0, 0), self.point(1, 0), self.point(0, 1)
+        across = (end[0] - x) / width, (end[1] - y) / width
+        down = (foot[0] - x) / height, (foot[1] - y) / height
+        matrix = across[0], down[0], x, across[1], down[1], y
+        nearest = min(max(x, 0), image.width - 1), min(max(y, 0), image.height - 1)
+        return image.transform(
+            (width, height),
+            Image.Transform.AFFINE,
+            matrix,
+            Image.Resampling.BICUBIC,
+            fillcolor=image.getpixel(nearest),
+        ).reduce(factor)
