@@ -225,3 +225,13 @@ def rig(_rig):
 @pytest.fixture
 def phone(rig):
     return rig.add()
+
+
+@pytest.fixture
+def android(phone):
+    """That phone with a stand-in for Android, which shows a mail app's first page."""
+    from tests.support.android.mail import mail_app
+    from tests.support.android.system import Android
+
+    with Android(phone, mail_app()) as android:
+        yield android
