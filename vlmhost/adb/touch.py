@@ -4,7 +4,7 @@ import re
 
 from PIL import Image, ImageChops
 
-from vlmhost.adb import pictures
+from vlmhost.adb import input, pictures
 from vlmhost.adb.shell import Link
 from vlmhost.base.errors import DeviceError
 
@@ -29,14 +29,7 @@ def tap(link: Link, screenshot: Image.Image, box: tuple[int, int, int, int], at:
             f"Nothing was tapped: the screen of {link.serial} has changed or turned since it was "
             "captured. Try again when it is still."
         )
-    done = link.run(f"input tap {point[0]} {point[1]} 2>&1")
-    if done.status or "Exception" in done.stdout:  # old versions exit with 0 all the same
-        lines = done.stdout.splitlines() or [f"status {done.status}"]
-        cause = next((line for line in lines if "Exception:" in line), lines[0])
-        raise DeviceError(
-            f"Cannot tap on {link.serial} ({cause[:300]}). Some phones need "
-            '"USB debugging (Security settings)" in their developer options.'
-        )
+    input.tap(link, point)
 
 
 def display_size(output: str) -> Pair | None:
