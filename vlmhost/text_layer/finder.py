@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,17 +33,24 @@ class LayerFinder:
         """`image` is the decoded picture, if the caller has it already."""
         return self.by_ocr(picture, image)
 
+    def in_image(self, image: Image.Image) -> TextLayer:
+        """The same for pixels that are in no file, such as what is left of a page."""
+        return self._read(repr(image.size).encode() + image.tobytes(), lambda: image, True)
+
     def by_ocr(
         self, picture: Picture, image: Image.Image | None = None, *, keep: bool = True
     ) -> TextLayer:
         """What OCR reads, even where there seems to be no print. `keep` lets it be stored."""
+        return self._read(picture.data, lambda: image or picture.decode(), keep)
+
+    def _read(self, content: bytes, decode: Callable[[], Image.Image], keep: bool) -> TextLayer:
         sources = sorted(Path(__file__).with_name("ocr").glob("*.py"))
         version = [hashlib.sha256(each.read_bytes()).digest() for each in sources]
-        key = cache.fingerprint(version) + hashlib.sha256(picture.data).hexdigest()
+        key = cache.fingerprint(version) + hashlib.sha256(content).hexdigest()
         if layer := store.load(key):
             return layer
-        image = image or picture.decode()
-        if not (engine := self._loaded()):
+        image = decode()
+        if not (engine := self.engine()):
             return TextLayer(image.size, doubts=(doubts.NO_OCR,))
         layer = engine.read(image)
         if keep:
@@ -52,11 +59,12 @@ class LayerFinder:
 
     def in_boxes(self, image: Image.Image, boxes: Sequence[Box]) -> list[TextLayer]:
         """What OCR reads in each box of an upright picture, in the whole picture's pixels."""
-        if not boxes or not (engine := self._loaded()):
+        if not boxes or not (engine := self.engine()):
             return [TextLayer(image.size, doubts=(doubts.NO_OCR,)) for _ in boxes]
         return [engine.read_box(image, box) for box in boxes]
 
-    def _loaded(self) -> "Engine | None":
+    def engine(self) -> "Engine | None":
+        """None if OCR cannot be had. The user is told why, once."""
         from vlmhost.text_layer.ocr import files
         from vlmhost.text_layer.ocr.engine import Engine
 

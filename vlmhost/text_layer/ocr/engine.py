@@ -31,12 +31,12 @@ class Engine:
         self._recogniser = Recogniser(files.recogniser, files.alphabet())
         self._threads = threads or min(os.cpu_count() or 1, 4)
 
-    def read(self, image: Image.Image) -> TextLayer:
+    def read(self, image: Image.Image, *, may_turn: bool = True) -> TextLayer:
         """All the print of an RGB picture."""
         regions = self._detect(image)
         if len(regions) > MAX_LINES:
             return TextLayer(image.size, doubts=(doubts.TOO_MUCH_PRINT,))
-        if turn := self._turn(image, regions):
+        if turn := self._turn(image, regions) if may_turn else 0:
             image = turned(image, turn)
             regions = self._detect(image)
         return replace(self._layer(image, regions), turn=turn)
@@ -51,6 +51,14 @@ class Engine:
         regions = self._detector.find(part, _first_scale(image.size))[:MAX_LINES]
         moved = [each._replace(x=each.x + left, y=each.y + top) for each in regions]
         return self._layer(image, moved)
+
+    def recognise(self, image: Image.Image, boxes: Sequence[Box]) -> list[tuple[str, float]]:
+        """The text and its mean confidence, of boxes that each fit around one level line."""
+        regions = [Region(*box.centre, max(box.width, 1), max(box.height, 1), 0) for box in boxes]
+        return [
+            (" ".join(line.text for line in lines_of(each)), each.confidence)
+            for each in self._recognise(image, regions)
+        ]
 
     def _detect(self, image: Image.Image) -> list[Region]:
         scale = _first_scale(image.size)
