@@ -1,7 +1,9 @@
-"""From a picture to the tiles that a model sees, with any doubt about what they show."""
+"""From a picture to the tiles that a model sees, with its print and any doubt about them."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self, get_args
 
 from PIL import Image
 
@@ -16,8 +18,11 @@ from vlmhost.inputs.tiles import Preprocessing, Tiling
 from vlmhost.inputs.videos import animation_notice
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models.presets import preset_of
+from vlmhost.text_layer.layer import Source, TextLayer, turned
+from vlmhost.text_layer.rows import rows_of, text_of
 
 _LONG_PICTURE_SHARE = 0.85  # of the context; the rest is for markers, the question and the answer
+_SURE, _MOST_UNSURE = 0.6, 1 / 3  # OCR's confidence in a word, and the share of words below it
 
 
 def make_tiles(image: Image.Image, settings: Preprocessing, *, split: bool = False) -> Tiling:
@@ -30,6 +35,52 @@ def count_tokens(size: tuple[int, int], settings: Preprocessing, *, split: bool 
     return family_with_tiling(settings.scheme).count_tokens(size, settings, split)
 
 
+@dataclass(frozen=True)
+class CloseUp:
+    """The split tiles of a picture, which are made only if a prompt has room for them."""
+
+    picture: Picture
+    turn: int
+    settings: Preprocessing
+    tokens: int  # that they add to a prompt, with their markers
+
+    @cached_property
+    def tiling(self) -> Tiling:
+        return make_tiles(turned(self.picture.decode(), self.turn), self.settings, split=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayeredTiling(Tiling):
+    """The tiles of a picture whose print was looked for. Of a long picture, it is the last part."""
+
+    name: str  # the picture's
+    layer: TextLayer
+    print_rows: tuple[str, ...]  # what a prompt says of the layer
+    close_up: CloseUp | None = None  # if the model itself has to read small print
+
+    def closer(self) -> Self:
+        assert self.close_up
+        split = self.close_up.tiling
+        return replace(self, tiles=split.tiles, rows=split.rows, cols=split.cols, close_up=None)
+
+
+def layered(tilings: Iterable[Tiling]) -> list[LayeredTiling]:
+    """One for each picture or page. Videos have none, and nor has anything with the layer off."""
+    parts = (part for each in tilings for part in each.parts or [each])
+    return [part for part in parts if isinstance(part, LayeredTiling)]
+
+
+def layer_of(tiling: Tiling) -> TextLayer | None:
+    """Of one picture. It has no lines if the picture has no print."""
+    return next((each.layer for each in layered([tiling])), None)
+
+
+def sources_of(tilings: Iterable[Tiling]) -> list[Source]:
+    """Where their print comes from."""
+    found = {line.source for each in layered(tilings) for line in each.layer.lines}
+    return [source for source in get_args(Source) if source in found]
+
+
 class Tiler:
     """Tiles pictures for one model so that their print can be read, or says that it cannot."""
 
@@ -37,32 +88,48 @@ class Tiler:
         self._info = info
         self._room = int(context * _LONG_PICTURE_SHARE)
         self._reporter = reporter
-        self._always_split = preset_of(info).always_split
-        self._has_hinted = False
+        self._preset = preset_of(info)
 
     def tokens(self, size: Size, split: bool) -> int:
-        split = split or self._always_split
+        split = split or self._preset.always_split
         return sum(self._part_tokens(size_of(box), split) for box in self._parts(size, split))
 
-    def tile(self, picture: Picture, split: bool, *, whole: bool = False) -> Tiling:
+    def tile(
+        self,
+        picture: Picture,
+        split: bool,
+        *,
+        whole: bool = False,
+        find_layer: Callable[[Picture, Image.Image], TextLayer] | None = None,
+    ) -> Tiling:
         """With `whole`, even a very long picture is not cut into parts."""
-        split = split or self._always_split
+        split = split or self._preset.always_split
         name, found = picture.name, [*picture.doubts, *self._left_out(picture)]
         image = picture.decode()
+        layer = find_layer(picture, image) if find_layer else None
+        image = turned(image, layer.turn if layer else 0)
         if is_blank(image):
             found.append(doubts.BLANK_PICTURE)
+        layer = layer if self._preset.takes_print else None
         boxes = [] if whole else self._parts(image.size, split)
         if boxes and long_pictures.is_tall(image.size):
             self._report_cut(name, boxes)
             width, height = size_of(boxes[0])
-            if height > 1.5 * long_pictures.part_height(width, _aspect(split)):
+            is_shrunk = height > 1.5 * long_pictures.part_height(width, _aspect(split))
+            if is_shrunk and not (layer and layer.lines and _is_well_read(layer)):
                 found.append(doubts.SHRUNK_PICTURE)
-        tilings = []
-        for part in map(image.crop, boxes) if len(boxes) > 1 else [image]:
-            tiling = make_tiles(part, self._info.preprocessing, split=split)
-            tilings.append(tiling)
-            if not split:
-                self._hint(name, part, tiling)
+        parts = map(image.crop, boxes) if len(boxes) > 1 else [image]
+        tilings = [make_tiles(part, self._info.preprocessing, split=split) for part in parts]
+        if layer:
+            found += layer.doubts
+            may_split = not split and len(tilings) == 1 and not _is_well_read(layer)
+            tilings[-1] = LayeredTiling(
+                **vars(tilings[-1]),
+                name=name,
+                layer=layer,
+                print_rows=tuple(map(text_of, rows_of(layer))),
+                close_up=self._close_up(picture, layer, image, tilings[0]) if may_split else None,
+            )
         return Tiling.of_parts(tilings).with_doubts(*found)
 
     def _left_out(self, picture: Picture) -> Iterator[str]:
@@ -87,15 +154,22 @@ class Tiler:
                 "`vlmhost read` gives its text."
             )
 
-    def _hint(self, name: str, image: Image.Image, tiling: Tiling) -> None:
-        """Once, and only if splitting would show the model more."""
-        if self._has_hinted or not small_print.is_lost(image, tiling.tiles[0].image.size):
-            return
-        if self._part_tokens(image.size, True) > self._part_tokens(image.size, False):
-            self._has_hinted = True
-            self._reporter.note(
-                f"{name} is shrunk too far for small print. To read it, add --split."
-            )
+    def _close_up(
+        self, picture: Picture, layer: TextLayer, image: Image.Image, tiling: Tiling
+    ) -> CloseUp | None:
+        """None unless print is lost in `tiling`, and splitting would show the model more."""
+        more = self._part_tokens(image.size, True) - tiling.tokens
+        if more <= 0 or not small_print.is_lost(image, tiling.tiles[0].image.size):
+            return None
+        plain = Picture(picture.name, picture.data)  # a page may hold on to its whole document
+        return CloseUp(plain, layer.turn, self._info.preprocessing, more + more // 16)
+
+
+def _is_well_read(layer: TextLayer) -> bool:
+    """Whether it can stand for the print, if there is any."""
+    words = layer.words
+    unsure = sum(word.confidence < _SURE for word in words)
+    return not layer.doubts and unsure <= len(words) * _MOST_UNSURE
 
 
 def _aspect(split: bool) -> int:

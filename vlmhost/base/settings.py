@@ -119,6 +119,12 @@ class ModelSettings:
         limits=(1, 16384),
         default_text=f"{defaults.IMAGE_TOKENS} for Qwen, or else one tile",
     )
+    text_layer: bool = option(
+        True,
+        "Show the model the pixels alone, without a PDF's own text or what OCR reads.",
+        group="Input",
+        flag="no-text-layer",
+    )
 
     def __post_init__(self) -> None:
         check_options(self, "--")

@@ -25,6 +25,10 @@ _MODEL_OPTIONS = {each.name: each for each in options_of(ModelSettings)}
 def _flag(option: Option) -> Decorator:
     kind: Any = path if option.is_path else option.value_type
     shown = f"  [default: {option.default_text}]" if option.default_text else ""
+    if option.default is True:  # its flag turns it off
+        return click.option(
+            f"--{option.label}", option.name, flag_value=False, default=None, help=option.help
+        )
     has_value = option.value_type is not bool and not option.is_repeatable
     return click.option(
         *filter(None, [option.short_flag, f"--{option.label}"]),
@@ -75,6 +79,7 @@ def several_model_settings(command: Command) -> Command:
     def gather(**values: Any) -> None:
         given = [dict.fromkeys(values.pop(each.name) or [each.default]) for each in repeated]
         shared = {each.name: values.pop(each.name) for each in options if each not in repeated}
+        shared = {name: value for name, value in shared.items() if value is not None}
         settings = [ModelSettings(*pair, **shared) for pair in itertools.product(*given)]
         command(**values, settings=settings)
 
@@ -157,7 +162,7 @@ fields = click.option(
 split = click.option(
     "--split",
     is_flag=True,
-    help="See each picture in more detail: slower, but reads small print.",
+    help="See each picture in more detail: slower, for fine detail and handwriting.",
 )
 pages = click.option(
     "--pages", metavar="LIST", help="Only these pages of a PDF or a TIFF, as in 1-3,7."

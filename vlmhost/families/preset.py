@@ -19,6 +19,7 @@ class Preset:
     max_tokens: int = defaults.MAX_TOKENS
     always_split: bool = False
     always_special_tokens: bool = False
+    takes_print: bool = True  # whether a picture's text layer joins the prompt
     is_runaway: Callable[[str], bool] = loops.is_runaway  # whether a text is sure to be a loop
     wordings: "Callable[[str, Choices, ModelInfo], list[Wording]] | None" = None  # of choices
 

@@ -19,6 +19,7 @@ from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.request import Request
 from vlmhost.library.supervisor import Shared, Started, Supervisor
 from vlmhost.library.ticket import Ticket
+from vlmhost.preprocess import sources_of
 from vlmhost.protocol import Encoded, End, Token
 
 _LOOP_CHECK_EVERY = 64  # tokens
@@ -53,6 +54,7 @@ class Record:
     schema_error: str | None = None  # only if the answer does not fit its schema
     fields: dict[str, Field] | None = None  # only if it does
     flags: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
     thinking: str | None = None  # these two only if the model thought
     thinking_tokens: int | None = None
     concurrency: float | None = None  # only if it shared the device, and so its timings
@@ -74,6 +76,7 @@ class Answer:
             device=supervisor.first_device,
             timings=Timings(preprocess_ms=request.preprocess_ms + plan.planning_ms),
             flags=[*plan.prompt.doubts, *[doubts.DROPPED_TURNS] * bool(plan.dropped_turns)],
+            sources=[*sources_of(plan.prompt.pictures), "model"],
             logprobs=[] if plan.spell_logprobs else None,
         )
         self._schema = request.constraint if isinstance(request.constraint, Schema) else None
@@ -161,6 +164,11 @@ class Answer:
     def flags(self) -> list[str]:
         """Every reason to doubt it, such as `cut`, `loop`, `blank_picture` or `dropped_turns`."""
         return self._finished().flags
+
+    @property
+    def sources(self) -> list[str]:
+        """What it rests on: the `model`, and any print that came from `pdf`, `tree` or `ocr`."""
+        return self._finished().sources
 
     @property
     def dropped_turns(self) -> int:

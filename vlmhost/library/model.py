@@ -63,7 +63,14 @@ class Model:
         self.planner = Planner(self.info, self.context, reporter)
         self.preset = self.planner.preset
         self.prompts = self.planner.prompts
-        self.pictures = PictureLoader(self.info, self.planner.window, self.device, reporter)
+        self.pictures = PictureLoader(
+            self.info,
+            self.planner.window,
+            self.device,
+            reporter,
+            text_layer=settings.text_layer,
+            threads=settings.threads,
+        )
         self.pool = DevicePool([Replica(each) for each in launchers])
         self.supervisor = Supervisor(self.pool, reporter)
         self._fleet: Fleet | None = None

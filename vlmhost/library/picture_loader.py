@@ -20,6 +20,8 @@ from vlmhost.library.video_loader import VideoLoader
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.preprocess import Tiler
 from vlmhost.prompt.context import ContextWindow
+from vlmhost.text_layer.finder import LayerFinder
+from vlmhost.text_layer.layer import TextLayer
 
 if TYPE_CHECKING:
     from vlmhost.adb.shell import Link
@@ -27,19 +29,36 @@ if TYPE_CHECKING:
 
 class PictureLoader:
     def __init__(
-        self, info: ModelInfo, window: ContextWindow, device: Device, reporter: Reporter
+        self,
+        info: ModelInfo,
+        window: ContextWindow,
+        device: Device,
+        reporter: Reporter,
+        *,
+        text_layer: bool = True,
+        threads: int | None = None,  # for OCR
     ) -> None:
+        self.text_layer = text_layer  # whether print is read, unless `attach` is told otherwise
         self._info = info
         self._window = window
         self._device = device
         self._reporter = reporter
         self._tiler = Tiler(info, window.size, reporter)
+        self.layers = LayerFinder(reporter, threads)
         self._videos = VideoLoader(info, window, reporter)
 
     def attach(
-        self, source: Source | Clip, *, split: bool = False, pointing: bool = False
+        self,
+        source: Source | Clip,
+        *,
+        split: bool = False,
+        pointing: bool = False,
+        text_layer: TextLayer | bool | None = None,
     ) -> Attachment:
-        """Decode and tile a picture ahead of its question. Any thread may call this."""
+        """Decode and tile a picture ahead of its question. Any thread may call this.
+
+        `text_layer` is the picture's layer if that is known, or else whether to find it.
+        """
         if isinstance(source, Attachment):
             return source
         self._info.for_pictures()
@@ -47,9 +66,14 @@ class PictureLoader:
             return self._attach_video(source, self._window.room_beside(""))
         began = time.perf_counter()
         picture = as_picture(self.fetched(source))
-        tiler = self._pointing_tiler(split) if pointing else self._tiler
-        # Cut into parts, a long picture would get a box in one, and we could not tell which.
-        tiling = tiler.tile(picture, split, whole=pointing)
+        if pointing:  # a box must be in the picture as it is: not turned, and not cut into parts
+            tiling = self._pointing_tiler(split).tile(picture, split, whole=True)
+        elif isinstance(text_layer, TextLayer):
+            tiling = self._tiler.tile(picture, split, find_layer=lambda *_: text_layer)
+        elif self.text_layer if text_layer is None else text_layer:
+            tiling = self._tiler.tile(picture, split, find_layer=self.layers.find)
+        else:
+            tiling = self._tiler.tile(picture, split)
         return Attachment(picture, split, tiling, (time.perf_counter() - began) * 1000)
 
     def pages(self, source: Source, chosen: PageRanges = ALL_PAGES) -> Sequence[Source]:

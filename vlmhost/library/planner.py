@@ -19,6 +19,7 @@ from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema import Schema, vocabulary_of
 from vlmhost.families import prompt_builder
 from vlmhost.library.completion import Choosing, Completion, Generating
+from vlmhost.library.print_fitter import PrintFitter
 from vlmhost.library.request import Request
 from vlmhost.library.thinking import Thinking, sampled_thoughts
 from vlmhost.modelfile.info import ModelInfo
@@ -53,6 +54,7 @@ class Planner:
         self.preset = preset_of(info)
         self.prompts = prompt_builder(info)
         self.window = ContextWindow(info, self.prompts, context)
+        self.print_fitter = PrintFitter(self.prompts, context)
         self._info = info
         self._reporter = reporter
         self._lock = threading.Lock()
@@ -141,9 +143,12 @@ class Planner:
         think: bool,
     ) -> tuple[Prompt, int]:
         """The prompt, and how many turns it leaves out."""
+        with_print = self.print_fitter.each_alone(messages)
         if request.may_drop_turns:
-            return self.window.fit(messages, room, prefill_ids, think)
-        prompt = self.prompts.build(messages, think)
+            return self.window.fit(with_print, room, prefill_ids, think)
+        prompt = self.prompts.build(with_print, think)
+        if len(prompt.ids) + len(prefill_ids) > self.window.most_for_prompt(room):
+            prompt = self.prompts.build(self.print_fitter.together(messages), think)
         return self.window.check(dataclasses.replace(prompt, ids=[*prompt.ids, *prefill_ids])), 0
 
     def _completion(

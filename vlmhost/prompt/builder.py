@@ -10,6 +10,7 @@ from typing import Any
 from tokenizers import AddedToken, Tokenizer
 
 from vlmhost.base.errors import InputError, ModelError, VlmhostError
+from vlmhost.inputs.doubts import CUT_PRINT, SMALL_PRINT
 from vlmhost.inputs.tiles import Tiling, doubts_of
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock, ThinkFormat
@@ -94,7 +95,10 @@ class PromptBuilder:
     def build(self, messages: Sequence[Message], think: bool = False) -> Prompt:
         pictures = tuple(picture for message in messages for picture in message.pictures)
         latest = next((each.pictures for each in reversed(messages) if each.pictures), [])
-        return Prompt(self.encode(messages, think), pictures, doubts_of(latest))
+        # A question may well be about the print of an earlier picture.
+        unread = (each for each in doubts_of(pictures) if each in (CUT_PRINT, SMALL_PRINT))
+        doubts = tuple(dict.fromkeys([*doubts_of(latest), *unread]))
+        return Prompt(self.encode(messages, think), pictures, doubts)
 
     def encode(self, messages: Sequence[Message], think: bool = False) -> list[int]:
         """The ids of the conversation, up to where the assistant's next answer, or thoughts, begin.

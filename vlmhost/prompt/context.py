@@ -62,6 +62,10 @@ class ContextWindow:
         beside = self._size - self._size // 8 - len(self._builder.encode_answer(text))
         return min(self._size - self._size // 4, beside)
 
+    def most_for_prompt(self, max_tokens: int) -> int:
+        """The tokens that leave enough room for an answer."""
+        return self._size - max(min(max_tokens, self._size // 4), 1)
+
     def tokens_of(self, video: Tiling) -> int:
         """With its captions, and what the template puts around a question."""
         return len(self._builder.encode([Message("user", (video,))]))
@@ -97,7 +101,7 @@ class ContextWindow:
             return len(keeping(kept).ids)
 
         self.check(keeping(0))
-        limit = self._size - max(min(max_tokens, self._size // 4), 1)
+        limit = self.most_for_prompt(max_tokens)
         # Doubling from the newest turn, the template never sees much more than the context holds.
         # That matters because some templates take quadratic time.
         tried = min(_FIRST_TRY, turns)

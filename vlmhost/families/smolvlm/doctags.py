@@ -46,6 +46,7 @@ DOCTAGS = Preset(
     defaults.READING_TOKENS,
     always_split=True,
     always_special_tokens=True,
+    takes_print=False,  # it knows a few fixed instructions, and no other prompt
     is_runaway=is_doctags_runaway,
 )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from vlmhost.inputs import doubts as input_doubts
 from vlmhost.jobs.batch.records import Record
 from vlmhost.library import doubts
+from vlmhost.text_layer import doubts as layer_doubts
 
 LABELS = {
     doubts.CUT: "cut short",
@@ -14,6 +15,11 @@ LABELS = {
     doubts.EMPTY: "empty",
     input_doubts.BLANK_PICTURE: "about a blank picture",
     input_doubts.SHRUNK_PICTURE: "about a picture too long to read",
+    input_doubts.SMALL_PRINT: "about print too small to read",
+    input_doubts.CUT_PRINT: "about more print than the context holds",
+    layer_doubts.NO_OCR: "about print that no OCR was there to read",
+    layer_doubts.UNREAD_PRINT: "about print that OCR cannot read",
+    layer_doubts.TOO_MUCH_PRINT: "about more print than OCR reads",
     input_doubts.DROPPED_FRAMES: "about an animation's first frame alone",
     input_doubts.DROPPED_PAGES: "about a document's first page alone",
     input_doubts.THINNED_VIDEO: "about a thinned video",

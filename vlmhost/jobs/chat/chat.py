@@ -25,6 +25,7 @@ from vlmhost.library.answer import Answer
 from vlmhost.library.doubts import CUT
 from vlmhost.library.model import Model
 from vlmhost.library.session import Session, Turn
+from vlmhost.preprocess import layer_of
 
 _SCRIPT_DEVICE_WAIT = 120  # seconds to wait for a lost device when nobody can press Ctrl-C
 
@@ -239,7 +240,10 @@ class Chat:
 
         def tiled(attachments: Sequence[Attachment]) -> tuple[Attachment, ...]:
             return tuple(
-                model.pictures.attach(each.picture, split=each.split) for each in attachments
+                model.pictures.attach(
+                    each.picture, split=each.split, text_layer=layer_of(each.tiling)
+                )
+                for each in attachments
             )
 
         turns = [
@@ -282,7 +286,7 @@ class Chat:
         turns = plural(len(session.turns), "turn")
         pictures = sum(len(turn.attachments) for turn in session.turns)
         messages = session.messages(session.turns, Turn("", tuple(self._pending)))
-        used = len(model.prompts.encode(messages))
+        used = len(model.prompts.encode(model.planner.print_fitter.each_alone(messages)))
         rows = [
             ["model", _describe(model)],
             ["conversation", f"{turns}, {plural(pictures, 'picture')}"],

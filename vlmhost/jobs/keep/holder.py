@@ -82,6 +82,7 @@ class Holder:
             else:
                 model = Model(settings, self._relay, device)  # a mistake leaves the old one held
                 self._hold(model, identity)
+            model.settings = settings  # which may differ in what the runner does not depend on
             model.pictures = RememberingLoader(model, self._relay, self._recent)
             try:
                 yield model
@@ -120,7 +121,7 @@ def _identity(settings: ModelSettings, device: Device) -> object:
     except store.UnknownModelError:
         model = (name, device.stored_stamp(name))
     named = (settings.runner, settings.tokenizer, settings.chat_template)
-    others = dataclasses.replace(settings, model="", weights=None)
+    others = dataclasses.replace(settings, model="", weights=None, text_layer=True)
     weights = settings.weights if not isinstance(model, Path) else None  # or else it is in the path
     return others, weights, device.name, model, [path and _files(Path(path)) for path in named]
 

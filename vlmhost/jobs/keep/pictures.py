@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from cachetools import LRUCache
 
@@ -14,6 +15,8 @@ from vlmhost.inputs.tiles import Tiling
 from vlmhost.inputs.videos import Clip, Video
 from vlmhost.library.model import Model
 from vlmhost.library.picture_loader import PictureLoader
+from vlmhost.preprocess import layer_of
+from vlmhost.text_layer.layer import TextLayer
 
 _KEPT = 16  # pictures; the tiles of a split one take 13 MB
 
@@ -67,28 +70,46 @@ class RecentPictures(LRUCache[object, _Tiled]):
 
 
 class RememberingLoader(PictureLoader):
-    """For one command, since a loader gives a hint only once and knows videos by their paths."""
+    """For one command, since a loader gives a remedy only once and knows videos by their paths."""
 
     def __init__(self, model: Model, relay: Relay, recent: RecentPictures) -> None:
-        super().__init__(model.info, model.planner.window, model.device, relay)
+        settings = model.settings
+        super().__init__(
+            model.info,
+            model.planner.window,
+            model.device,
+            relay,
+            text_layer=settings.text_layer,
+            threads=settings.threads,
+        )
         self._relay = relay
         self._recent = recent
 
     def attach(
-        self, source: Source | Clip, *, split: bool = False, pointing: bool = False
+        self,
+        source: Source | Clip,
+        *,
+        split: bool = False,
+        pointing: bool = False,
+        text_layer: TextLayer | bool | None = None,
     ) -> Attachment:
+        wanted = self.text_layer if text_layer is None else text_layer
+        attach = partial(super().attach, split=split, pointing=pointing, text_layer=wanted)
         if isinstance(source, Attachment | Video | Clip):
-            return super().attach(source, split=split, pointing=pointing)
+            return attach(source)
         picture = as_picture(self.fetched(source))
         if type(picture) is not Picture:  # a page, which has no bytes until it is drawn
-            return super().attach(picture, split=split, pointing=pointing)
+            return attach(picture)
 
-        key = (picture.name, hashlib.sha256(picture.data).digest(), picture.doubts, split, pointing)
+        content = hashlib.sha256(picture.data).digest()
+        key = (picture.name, content, picture.doubts, split, pointing, wanted)
         if known := self._recent.get(key):
             for kind, text in known.remarks:
                 getattr(self._relay, kind)(text)
             return Attachment(picture, split, known.tiling)
         earlier = len(self._relay.remarks)
-        attachment = super().attach(picture, split=split, pointing=pointing)
-        self._recent[key] = _Tiled(attachment.tiling, self._relay.remarks[earlier:])
+        attachment = attach(picture)
+        layer = layer_of(attachment.tiling)
+        if not (layer and layer.doubts):  # by the next command, OCR may be there
+            self._recent[key] = _Tiled(attachment.tiling, self._relay.remarks[earlier:])
         return attachment

@@ -143,7 +143,7 @@ class Reader:
         return reading is not None
 
     def _tiling(self, image: Image.Image) -> Tiling:
-        return self._model.pictures.attach(image).tiling
+        return self._model.pictures.attach(image, text_layer=False).tiling
 
     def _transcribe(self, entry: Path, tiling: Tiling, complete: Complete) -> tuple[()]:
         reading = transcribe(self._model, tiling, self._generation, complete)

@@ -66,7 +66,7 @@ class Asker:
         self._defaults = given
         self._reporter = reporter
         self._has_warned_of_tools = False
-        self._tilings = LRUCache[tuple[bytes, bool], Tiling](_TILED_PICTURES)
+        self._tilings = LRUCache[tuple[bytes, bool, bool | None], Tiling](_TILED_PICTURES)
 
     def chat(self, body: ChatRequest) -> list[Question]:
         shared = cache(partial(self._prepare, body))
@@ -132,7 +132,7 @@ class Asker:
         schema = None if request.must_call else request.answer_schema()
         sent, words = request.conversation()
         prefill_ids = self.model.prompts.encode_prefill(words) if words else ()
-        messages = self._messages(sent)
+        messages = self._messages(sent, request.text_layer)
         functions = self._functions(request)
         messages[-1] = dataclasses.replace(messages[-1], functions=functions)
         calls: PlainCall | TaggedCalls | None = None
@@ -159,7 +159,7 @@ class Asker:
             )
         return ()
 
-    def _messages(self, sent: Sequence[ChatMessage]) -> list[Message]:
+    def _messages(self, sent: Sequence[ChatMessage], text_layer: bool | None) -> list[Message]:
         texts = "".join(message.text for message in sent)
         urls = (url for message in sent for url in message.urls)
         admitted = self.model.pictures.admit(chain.from_iterable(map(self._sources, urls)), texts)
@@ -168,7 +168,7 @@ class Asker:
         def prepared(part: str | ImageUrl | VideoUrl) -> str | Tiling:
             if isinstance(part, VideoUrl):
                 return next(videos)
-            return part if isinstance(part, str) else self._tiling(part)
+            return part if isinstance(part, str) else self._tiling(part, text_layer)
 
         messages = []
         for message in sent:
@@ -184,10 +184,10 @@ class Asker:
             messages.insert(0, Message.of("system", self._defaults.system))
         return messages
 
-    def _tiling(self, image: ImageUrl) -> Tiling:
-        key = hashlib.sha256(image.url.encode()).digest(), self._is_split(image)
+    def _tiling(self, image: ImageUrl, text_layer: bool | None) -> Tiling:
+        key = hashlib.sha256(image.url.encode()).digest(), self._is_split(image), text_layer
         if key not in self._tilings:
-            self._tilings[key] = self._tile(image)
+            self._tilings[key] = self._tile(image, text_layer)
         return self._tilings[key]
 
     def _sources(self, url: ImageUrl | VideoUrl) -> list[tuple[Source, bool]]:
@@ -195,10 +195,10 @@ class Asker:
             return [(url.video(), False)]
         return [(page, self._is_split(url)) for page in self.model.pictures.pages(url.picture())]
 
-    def _tile(self, image: ImageUrl) -> Tiling:
+    def _tile(self, image: ImageUrl, text_layer: bool | None) -> Tiling:
         loader, split = self.model.pictures, self._is_split(image)
-        pages = loader.pages(image.picture())
-        return Tiling.of_parts(loader.attach(page, split=split).tiling for page in pages)
+        attach = partial(loader.attach, split=split, text_layer=text_layer)
+        return Tiling.of_parts(attach(page).tiling for page in loader.pages(image.picture()))
 
     def _is_split(self, image: ImageUrl) -> bool:
         return self._defaults.split if image.detail in (None, "auto") else image.detail != "low"

@@ -44,6 +44,7 @@ class RequestBody(BaseModel, extra="allow"):
     stop: list[str] | None = Field(None, max_length=64)
     special_tokens: bool | None = None
     think: bool | None = None
+    text_layer: bool | None = None
     stream: bool | None = None
     stream_options: StreamOptions | None = None
 

@@ -9,6 +9,7 @@ from vlmhost.inputs import doubts as input_doubts
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.library import doubts
 from vlmhost.library.answer import Answer
+from vlmhost.text_layer import doubts as layer_doubts
 
 
 class AnswerPrinter:
@@ -72,6 +73,14 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
         "so the answer is a guess.",
         input_doubts.SHRUNK_PICTURE: "The picture is too long for its print to be read in this "
         "context. Crop it, or raise --context.",
+        input_doubts.SMALL_PRINT: "The context has no room to show the small print in detail. "
+        "Give fewer pictures or pages, or raise --context.",
+        input_doubts.CUT_PRINT: "The context has room for only a part of the print. "
+        "Give fewer pictures or pages, or raise --context.",
+        layer_doubts.NO_OCR: "Without OCR, what the answer says of the print may be a guess.",
+        layer_doubts.UNREAD_PRINT: "OCR cannot read much of the print, which may be handwritten, "
+        "blurred or in a script that it does not know. Check the answer against the picture.",
+        layer_doubts.TOO_MUCH_PRINT: "The picture has more print than OCR reads. Crop it.",
         input_doubts.DROPPED_FRAMES: "The answer is about the animation's first frame alone.",
         input_doubts.DROPPED_PAGES: "The answer is about the document's first page alone.",
         input_doubts.DAMAGED_VIDEO: "The video is cut off or damaged, and the answer is about "
@@ -79,7 +88,7 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
         input_doubts.THINNED_VIDEO: "Frames of the video were left out, to fit the context. "
         "Raise --context, or choose a part with --from and --to.",
     }
-    return [sentences[flag] for flag in answer.flags]
+    return [sentences.get(flag, f"The answer is flagged {flag}.") for flag in answer.flags]
 
 
 def _dropped(answer: Answer) -> str:
