@@ -14,6 +14,7 @@ from vlmhost.base.errors import InputError
 from vlmhost.base.formatting import plural
 from vlmhost.inputs.excerpt import Excerpt
 from vlmhost.inputs.page_ranges import PageRanges
+from vlmhost.inputs.pdf_page import PdfPage
 from vlmhost.inputs.picture_formats import UnusablePictureError, check_dimensions, load_pixels
 from vlmhost.inputs.pictures import Picture, PictureSource, header_of
 
@@ -28,6 +29,7 @@ class PagedFile:
     name: str
     source: Picture | str
     frames: Sequence[int]  # Pillow's frame for each page
+    is_pdf: bool
 
     @classmethod
     def open(cls, source: PictureSource) -> Self | None:
@@ -44,8 +46,8 @@ class PagedFile:
                 frames = list(itertools.islice(_tiff_pages(image), MAX_PAGES + 1))
             if len(frames) > MAX_PAGES:
                 raise UnusablePictureError(f"it is over the limit of {MAX_PAGES:,} pages. Split it")
-            is_paged = image.format == "PDF" or len(frames) > 1
-        return cls(name, source, frames) if is_paged else None
+            is_pdf = image.format == "PDF"
+        return cls(name, source, frames, is_pdf) if is_pdf or len(frames) > 1 else None
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -59,7 +61,9 @@ class PagedFile:
     def page(self, number: int) -> Picture:
         self._check_has(number)
         name = f"{self.name} (page {number})"
-        return Excerpt(name, partial(self._size, number, name), partial(self._draw, number, name))
+        measure, draw = partial(self._size, number, name), partial(self._draw, number, name)
+        pdf_page = PdfPage.at(name, self.source, number - 1) if self.is_pdf else None
+        return Excerpt(name, measure, draw, pdf_page)
 
     def _check_has(self, number: int) -> None:
         if number > len(self):
@@ -90,6 +94,14 @@ def pages_of(source: PictureSource, pages: PageRanges) -> list[PictureSource]:
     """A document's chosen pages. A plain picture stays as it is."""
     paged = PagedFile.open(source)
     return [paged.page(number) for number in paged.chosen(pages)] if paged else [source]
+
+
+def pdf_page_of(picture: Picture) -> PdfPage | None:
+    """The page that it shows, if it is a PDF or was drawn from one that can still be read."""
+    if isinstance(picture, Excerpt):
+        return picture.pdf_page if picture.pdf_page and picture.pdf_page.is_unchanged else None
+    with header_of(picture, picture.name) as image:
+        return PdfPage.at(picture.name, picture, 0) if image.format == "PDF" else None
 
 
 def dropped_pages(picture: Picture) -> str | None:

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from vlmhost.base.errors import InputError
 from vlmhost.inputs import arrays, colour, jpeg_ending, near_names
-from vlmhost.inputs.pdf import UnusablePdfError
+from vlmhost.inputs.pdf_document import UnusablePdfError
 from vlmhost.inputs.picture_formats import (
     UnusablePictureError,
     check_dimensions,
@@ -153,9 +153,15 @@ def measure(source: PictureSource) -> tuple[PictureSource, tuple[int, int]]:
 @contextmanager
 def header_of(source: Picture | str, name: str) -> Iterator[Image.Image]:
     """The file, open but not decoded. Whatever fails within the block is a refusal of `name`."""
+    with file_of(source, name) as file:
+        yield open_header(file)
+
+
+@contextmanager
+def file_of(source: Picture | str, name: str) -> Iterator[BinaryIO]:
     opened = io.BytesIO(source.data) if isinstance(source, Picture) else _opened(source)
     with opened as file, _explained(name):
-        yield open_header(file)
+        yield file
 
 
 def from_arguments(arguments: Sequence[str]) -> list[PictureSource]:

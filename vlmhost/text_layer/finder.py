@@ -11,6 +11,7 @@ from PIL import Image
 from vlmhost.base import cache
 from vlmhost.base.errors import OcrError
 from vlmhost.base.progress import Reporter
+from vlmhost.inputs.pages import pdf_page_of
 from vlmhost.inputs.pictures import Picture
 from vlmhost.text_layer import doubts, store
 from vlmhost.text_layer.layer import Box, TextLayer
@@ -27,10 +28,15 @@ class LayerFinder:
         self._threads = threads
         self._lock = threading.Lock()
         self._engine: Engine | None = None
-        self._has_failed = False
+        self._failure = ""
+        self._has_warned = False
 
     def find(self, picture: Picture, image: Image.Image | None = None) -> TextLayer:
         """`image` is the decoded picture, if the caller has it already."""
+        if page := pdf_page_of(picture):
+            from vlmhost.text_layer.pdf.page import layer_of
+
+            return layer_of(page, self)
         return self.by_ocr(picture, image)
 
     def in_image(self, image: Image.Image) -> TextLayer:
@@ -63,16 +69,18 @@ class LayerFinder:
             return [TextLayer(image.size, doubts=(doubts.NO_OCR,)) for _ in boxes]
         return [engine.read_box(image, box) for box in boxes]
 
-    def engine(self) -> "Engine | None":
-        """None if OCR cannot be had. The user is told why, once."""
+    def engine(self, *, is_needed: bool = True) -> "Engine | None":
+        """None if OCR cannot be had. The user is told why, once, if it `is_needed`."""
         from vlmhost.text_layer.ocr import files
         from vlmhost.text_layer.ocr.engine import Engine
 
         with self._lock:
-            if not self._engine and not self._has_failed:
+            if not self._engine and not self._failure:
                 try:
                     self._engine = Engine(files.obtain(self._reporter), self._threads)
                 except OcrError as error:
-                    self._has_failed = True
-                    self._reporter.warn(f"Print is not read by OCR. {error}")
+                    self._failure = str(error)
+            if self._failure and is_needed and not self._has_warned:
+                self._has_warned = True
+                self._reporter.warn(f"Print is not read by OCR. {self._failure}")
             return self._engine

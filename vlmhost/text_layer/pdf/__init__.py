@@ -1,0 +1,1 @@
+"""The text of a PDF's page, believed where its pixels agree."""

@@ -1,0 +1,83 @@
+"""A page's text layer: its own text where that is believed, and OCR for the rest of its print."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from vlmhost.inputs.pdf_page import PdfPage
+from vlmhost.text_layer import doubts
+from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
+from vlmhost.text_layer.pdf.believed import Ocr, believed_rows
+from vlmhost.text_layer.pdf.glyphs import UNKNOWN
+from vlmhost.text_layer.pdf.lines import line_of
+from vlmhost.text_layer.pdf.own_text import own_text_of
+
+Size = tuple[int, int]
+
+
+def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
+    own = own_text_of(page)
+    rows, doubted = believed_rows(own.glyphs, own.shown, ocr)
+    lines = [_with_links(line_of(row), own.annotations.links) for row in rows]
+    lines += [Line((Word(state, box),), "pdf") for box, state in own.annotations.check_boxes]
+
+    rest = ocr.in_image(own.without(set(own.glyphs) - set(doubted)))
+    rest = _turned(rest, -rest.turn % 360)
+    found = rest.doubts
+    if any(UNKNOWN in line.text for line in lines):
+        found += (doubts.UNREAD_PRINT,)
+    mixed = replace(rest, lines=(*lines, *rest.lines), doubts=tuple(dict.fromkeys(found)))
+    return _upright(_resized(mixed, own.picture_size))
+
+
+def _with_links(line: Line, links: Sequence[tuple[Box, str]]) -> Line:
+    box = line.box
+    if not (near := [(area, target) for area, target in links if area.overlap(box)]):
+        return line
+
+    def linked(word: Word) -> Word:
+        area, target = max(near, key=lambda link: link[0].overlap(word.box))
+        return replace(word, link=target) if area.overlap(word.box) > 0.4 * word.box.area else word
+
+    return replace(line, words=tuple(map(linked, line.words)))
+
+
+def _upright(layer: TextLayer) -> TextLayer:
+    """As most of its characters are."""
+    characters = Counter({0: 0})
+    for line in layer.lines:
+        characters[line.turn] += len(line.text)
+    turn = max(characters, key=characters.__getitem__)
+    return replace(_turned(layer, turn), turn=turn)
+
+
+def _turned(layer: TextLayer, turn: int) -> TextLayer:
+    """Anticlockwise."""
+    for _ in range(turn // 90):
+        layer = _quarter_turned(layer)
+    return layer
+
+
+def _quarter_turned(layer: TextLayer) -> TextLayer:
+    width, height = layer.size
+    layer = _moved(layer, lambda box: Box(box.top, width - box.right, box.bottom, width - box.left))
+    lines = tuple(replace(line, turn=(line.turn - 90) % 360) for line in layer.lines)
+    return replace(layer, size=(height, width), lines=lines)
+
+
+def _resized(layer: TextLayer, size: Size) -> TextLayer:
+    if size == layer.size:
+        return layer
+    x, y = size[0] / layer.size[0], size[1] / layer.size[1]
+    moved = _moved(layer, lambda box: Box(box[0] * x, box[1] * y, box[2] * x, box[3] * y), x)
+    return replace(moved, size=size)
+
+
+def _moved(layer: TextLayer, move: Callable[[Box], Box], zoom: float = 1) -> TextLayer:
+    def moved(line: Line) -> Line:
+        words = (replace(word, box=move(word.box), size=word.size * zoom) for word in line.words)
+        return replace(line, words=tuple(words))
+
+    return replace(
+        layer, lines=tuple(map(moved, layer.lines)), unread=tuple(map(move, layer.unread))
+    )

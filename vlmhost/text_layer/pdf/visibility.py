@@ -1,0 +1,144 @@
+"""Tells the glyphs that show from those that do not, by drawing the page without them.
+
+One test thus covers text that is white on white, behind a box, clipped, in a layer that is
+switched off, or beyond the page's edge.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, groupby
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageChops
+
+from vlmhost.text_layer.layer import Box
+from vlmhost.text_layer.pdf.canvas import Canvas, Part, address
+from vlmhost.text_layer.pdf.glyphs import Glyph, Run
+
+_FAINTEST = 12  # levels of 255
+_SMALLEST_POINTS, _SMALLEST_PIXELS = 2, 5  # text below both is a smear
+_MAX_PILE = 6  # of texts on one spot that are told apart, at a drawing each
+_CELL = 64  # pixels
+
+Mask = NDArray[np.bool_]
+
+
+def visible(
+    glyphs: Sequence[Glyph], texts: Sequence[Part], canvas: Canvas, shown: Image.Image
+) -> tuple[list[Glyph], Image.Image]:
+    """The glyphs of `texts` that leave ink in `shown`, and the page without any of `texts`."""
+    if not texts:
+        return [], shown
+    smallest = min(_SMALLEST_POINTS * canvas.scale * 0.99, _SMALLEST_PIXELS)
+    glyphs = [each for each in glyphs if each.run.is_painted and each.run.size >= smallest]
+    parts = {address(part.handle): part for part in texts}
+    drawn = [glyph for glyph in glyphs if not glyph.is_missing]
+    bare = canvas.draw(without=[part.handle for part in texts])
+    found = _inked(drawn, _changed(shown, bare))
+
+    # Where texts lie on each other, the ink of one would vouch for all.
+    for runs in _piled_runs([glyph for glyph in drawn if glyph in found]):
+        without = canvas.draw(without=[parts[run.address].handle for run in runs])
+        piled = [glyph for glyph in drawn if glyph.run in runs]
+        found -= set(piled) - _inked(piled, _changed(shown, without))
+
+    if missing := [glyph for glyph in glyphs if glyph.is_missing]:
+        marked = canvas.draw_with_marks((parts[each.run.address], each.ink) for each in missing)
+        changed = _changed(shown, marked)
+        found |= {glyph for glyph in missing if _is_filled(glyph.ink, changed)}
+    return [glyph for glyph in glyphs if glyph in found], bare
+
+
+def _changed(one: Image.Image, other: Image.Image) -> Mask:
+    levels = [0] * (_FAINTEST + 1) + [255] * (255 - _FAINTEST)
+    return np.asarray(ImageChops.difference(one, other).point(levels * 3).convert("L")) > 0
+
+
+def _inked(glyphs: Sequence[Glyph], changed: Mask) -> set[Glyph]:
+    """A mark that falls on a rule changes nothing, so it is judged by its neighbours."""
+    found = {glyph for glyph in glyphs if _has_ink(glyph, changed)}
+    for at, glyph in enumerate(glyphs):
+        if glyph not in found:
+            near = glyphs[max(at - 1, 0) : at] + glyphs[at + 1 : at + 2]  # type: ignore[operator]
+            vouching = sum(each in found and _touch(each, glyph) for each in near)
+            if vouching >= (2 if glyph.text.isalnum() else 1) and _is_thin(glyph):
+                found.add(glyph)
+    return found
+
+
+def _touch(one: Glyph, other: Glyph) -> bool:
+    gap = max(one.start - other.end, other.start - one.end)
+    return one.run is other.run and gap < 0.1 * one.run.size
+
+
+def _is_thin(glyph: Glyph) -> bool:
+    return min(glyph.ink.width, glyph.ink.height) < 0.3 * glyph.run.size
+
+
+def _has_ink(glyph: Glyph, changed: Mask) -> bool:
+    """In its upper half, its lower half and its middle.
+
+    So neither a tail that sticks out under a redaction counts, nor the edge of a neighbour.
+    """
+    pixels = _within(glyph.ink, changed)
+    if glyph.run.direction.turn % 180:
+        pixels = pixels.T
+    height, width = pixels.shape
+    if min(height, width) < 4:
+        return bool(pixels.any())
+    margin = width // 4
+    return bool(
+        pixels[: height // 2].any()
+        and pixels[height // 2 :].any()
+        and pixels[:, margin : width - margin].any()
+    )
+
+
+def _is_filled(box: Box, changed: Mask) -> bool:
+    return bool(np.count_nonzero(_within(box, changed)) > box.area / 2)
+
+
+def _within(box: Box, changed: Mask) -> Mask:
+    rows = slice(max(math.floor(box.top), 0), max(math.ceil(box.bottom), 0))
+    return changed[rows, max(math.floor(box.left), 0) : max(math.ceil(box.right), 0)]
+
+
+def _piled_runs(glyphs: Sequence[Glyph]) -> list[set[Run]]:
+    """The runs that overlap another, in groups within which none do."""
+    rivals = defaultdict(set)
+    for one, other in _overlaps(glyphs):
+        rivals[one].add(other)
+        rivals[other].add(one)
+    group_of: dict[Run, int] = {}
+    groups = defaultdict(set)
+    for run, others in rivals.items():
+        taken = {group_of.get(other) for other in others}
+        group_of[run] = next(group for group in count() if group not in taken)
+        groups[min(group_of[run], _MAX_PILE - 1)].add(run)
+    return list(groups.values())
+
+
+def _overlaps(glyphs: Sequence[Glyph]) -> Iterator[tuple[Run, Run]]:
+    cells: dict[tuple[int, int], list[tuple[Run, Box]]] = defaultdict(list)
+    spaces = 0
+
+    def word_of(glyph: Glyph) -> tuple[Run, int]:
+        nonlocal spaces
+        spaces += glyph.follows_space
+        return glyph.run, spaces
+
+    for (run, _), word in groupby(glyphs, word_of):
+        box = Box.around(glyph.ink for glyph in word)
+        for cell in _cells_of(box):
+            for other, its_box in cells[cell][-32:]:  # a heap of text must not take for ever
+                least = min(0.1 * min(run.size, other.size) ** 2, min(box.area, its_box.area) / 2)
+                if other is not run and box.overlap(its_box) > least:
+                    yield run, other
+            cells[cell].append((run, box))
+
+
+def _cells_of(box: Box) -> Iterator[tuple[int, int]]:
+    left, top, right, bottom = (int(min(max(side, 0), 100_000) // _CELL) for side in box)
+    return ((x, y) for x in range(left, right + 1) for y in range(top, bottom + 1))
