@@ -14,7 +14,6 @@ from vlmhost.jobs.read.doctags import EMPTY_TABLE, FIRST_CELL
 
 HUB_ID = "ibm-granite/granite-docling-258M"
 PROMPT, MAX_TOKENS = "Convert this page to docling.", 1500
-INSISTED = "<insisted>"  # after the DocTags, for each table that would have been empty
 BUILD = Path(__file__).parents[2] / "build"
 LLAMA = Path(os.environ.get("LLAMA_CPP", BUILD / "peers/llama"))
 
@@ -48,21 +47,18 @@ def transformers(threads):
     question = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": PROMPT}]}
     prompt = processor.apply_chat_template([question], add_generation_prompt=True)
 
+    def insist_on_cells(ids, logits):
+        """The rule of `vlmhost read`, so that the two differ only in their arithmetic."""
+        if EMPTY_TABLE.search(tokenizer.decode([*ids[0, -32:], logits.argmax()])):
+            logits[0, tokenizer.convert_tokens_to_ids(FIRST_CELL)] = logits.max() + 1
+        return logits
+
     def read(path):
-        marks = []
-
-        def insist_on_cells(ids, logits):
-            """The rule of `vlmhost read`, so that the two differ only in their arithmetic."""
-            if EMPTY_TABLE.search(tokenizer.decode([*ids[0, -32:], logits.argmax()])):
-                logits[0, tokenizer.convert_tokens_to_ids(FIRST_CELL)] = logits.max() + 1
-                marks.append(INSISTED)
-            return logits
-
         inputs = processor(images=[Image.open(path)], text=prompt, return_tensors="pt")
         options = {"max_new_tokens": MAX_TOKENS, "do_sample": False, "use_cache": True}
         made = model.generate(**inputs, **options, logits_processor=[insist_on_cells])
         answer = tokenizer.decode(made[0, inputs["input_ids"].shape[1] :])
-        return answer.removesuffix(tokenizer.eos_token) + "".join(marks)
+        return answer.removesuffix(tokenizer.eos_token)
 
     return read
 
