@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import onnx
 import pytest
@@ -13,7 +14,7 @@ from PIL import Image
 from tests.support import accelerators, gpu
 from tests.support.families import InProcess, converted, seeded
 from tests.support.running import CAT, COFFEE, children, eventually, is_running
-from vlmhost import RunnerError, Session
+from vlmhost import Session
 from vlmhost.accelerators.preparation import graph_file
 from vlmhost.base.defaults import PROMPT
 from vlmhost.base.progress import Reporter
@@ -250,12 +251,14 @@ def test_a_lack_of_memory_is_not_held_against_it(ask, cache, tmp_path, monkeypat
     assert ask().records[0]["backend"]["vision"] == "openvino"
 
 
-def test_a_demanded_one_fails_that_answer_alone_and_ends_with_the_runner(model, expected):
-    with Session(model, local=True, precision="high", backend="openvino") as session:
+def test_a_demanded_one_is_started_again_and_ends_with_the_runner(model, expected):
+    reporter = Mock(wraps=Reporter(), verbose=False)
+    options = {"local": True, "precision": "high", "backend": "openvino"}
+    with Session(model, reporter=reporter, **options) as session:
         session.start()
         os.kill(worker(), signal.SIGSEGV)
-        with pytest.raises(RunnerError, match="the openvino backend crashed"):
-            session.ask(PROMPT, images=[CAT]).wait()
-        assert session.ask(PROMPT, images=[CAT], max_tokens=12).token_ids == expected
+        record = session.ask(PROMPT, images=[CAT], max_tokens=12).to_dict()
+        assert (record["token_ids"], record["backend"]["vision"]) == (expected, "openvino")
+        assert "the openvino backend crashed" in reporter.warn.call_args.args[0]
         os.kill(pid := worker(), signal.SIGSTOP)
     eventually(lambda: not is_running(pid))
