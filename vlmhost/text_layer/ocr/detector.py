@@ -1,12 +1,13 @@
 """Finds the lines of print. The network (DBNet) marks the core of each, which we widen again."""
 
 import math
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from vlmhost.text_layer.blobs import Array, Blobs
+from vlmhost.text_layer.blobs import Array, Blobs, groups
 from vlmhost.text_layer.ocr.network import Network
 from vlmhost.text_layer.ocr.region import Region
 
@@ -17,6 +18,8 @@ _PIXEL_THRESHOLD, _REGION_THRESHOLD, _WIDENING = 0.2, 0.45, 1.4
 _STRIDE = 32
 
 _TILE, _OVERLAP = 1280, 64  # bound the memory, whatever the picture's size
+_FAINT = 6  # levels of 255, from one pixel to the next
+_MARGIN = 24
 _ELONGATED = 4  # times as long as high, from where a core shows its own angle
 
 
@@ -43,6 +46,16 @@ class Detector:
         return found
 
     def _of_tile(self, pixels: Array) -> Array:
+        """The network sees only the part that is not plain margin."""
+        found = np.zeros(pixels.shape[:2], np.float32)
+        steps = np.abs(np.diff(pixels.reshape(len(pixels), -1).astype(np.int16), axis=0)) > _FAINT
+        rows, columns = np.flatnonzero(steps.any(axis=1)), np.flatnonzero(steps.any(axis=0)) // 3
+        if len(rows):
+            part = tuple(slice(max(at[0] - _MARGIN, 0), at[-1] + _MARGIN) for at in (rows, columns))
+            found[part] = self._run(pixels[part])
+        return found
+
+    def _run(self, pixels: Array) -> Array:
         height, width, _ = pixels.shape
         padded = np.pad(pixels, ((0, -height % _STRIDE), (0, -width % _STRIDE), (0, 0)), "edge")
         planes = np.ascontiguousarray(padded.transpose(2, 0, 1)[::-1], np.float32)
@@ -74,6 +87,30 @@ def regions_in(probabilities: Array) -> list[Region]:
     is_kept = (_mean(probabilities, cores) > _REGION_THRESHOLD) & (np.minimum(length, height) >= 2)
     found = np.stack([x, y, length + margin, height + margin, angle], axis=1)[is_kept]
     return [Region(*values) for values in found.tolist()]
+
+
+def joined(regions: list[Region]) -> list[Region]:
+    """Large print comes in pieces that overlap. Apart, each would read a letter of the next."""
+    if not regions:
+        return []
+    x, y, length, height, angle = np.array(regions).T
+    one, other = [], []
+    for index, region in enumerate(regions):
+        cos, sin = math.cos(region.angle), math.sin(region.angle)
+        dx, dy, lower = x - region.x, y - region.y, np.minimum(height, region.height)
+        overlap = (length + region.length) / 2 - np.abs(dx * cos + dy * sin)
+        is_in_line = (np.abs(dy * cos - dx * sin) < lower / 4) & (
+            np.abs(angle - region.angle) < 0.1
+        )
+        is_alike = np.maximum(height, region.height) < 1.5 * lower
+        pieces = np.flatnonzero(is_in_line & is_alike & (overlap > lower / 4)).tolist()
+        one += [index] * len(pieces)
+        other += pieces
+    lines = defaultdict(list)
+    roots = groups(len(regions), np.array(one), np.array(other))
+    for root, region in zip(roots.tolist(), regions, strict=True):
+        lines[root].append(region)
+    return [Region.around(pieces) for pieces in lines.values()]
 
 
 def _mean(values: Array, cores: Blobs) -> Array:

@@ -1,20 +1,22 @@
 """A picture's print, from the two networks: at a good size, upright, and only if legible."""
 
+import functools
 import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from statistics import median
 
 from PIL import Image
 
 from vlmhost.text_layer import doubts
-from vlmhost.text_layer.layer import Box, Line, TextLayer, turned
-from vlmhost.text_layer.ocr.detector import Detector
+from vlmhost.text_layer.layer import Box, TextLayer, turned
+from vlmhost.text_layer.ocr import orientation
+from vlmhost.text_layer.ocr.assembly import layer_of
+from vlmhost.text_layer.ocr.detector import Detector, joined
 from vlmhost.text_layer.ocr.files import ModelFiles
-from vlmhost.text_layer.ocr.recogniser import Reading, Recogniser
+from vlmhost.text_layer.ocr.reading import Reading
+from vlmhost.text_layer.ocr.recogniser import Recogniser
 from vlmhost.text_layer.ocr.region import Region
 from vlmhost.text_layer.ocr.words import lines_of
 
@@ -22,7 +24,6 @@ MAX_LINES = 3000
 
 _FIRST_PIXELS, _MAX_PIXELS = 900_000, 24_000_000  # that the detector sees
 _SMALL, _COMFORTABLE = 12, 18  # heights of regions, in the detector's pixels
-_SAMPLE = 5  # the lines that say which way is up
 
 
 class Engine:
@@ -33,13 +34,11 @@ class Engine:
 
     def read(self, image: Image.Image, *, may_turn: bool = True) -> TextLayer:
         """All the print of an RGB picture."""
-        regions = self._detect(image)
-        if len(regions) > MAX_LINES:
-            return TextLayer(image.size, doubts=(doubts.TOO_MUCH_PRINT,))
-        if turn := self._turn(image, regions) if may_turn else 0:
+        regions, read = self._detect(image), self._reader(image)
+        if turn := orientation.turn_of(regions, read) if may_turn else 0:
             image = turned(image, turn)
-            regions = self._detect(image)
-        return replace(self._layer(image, regions), turn=turn)
+            regions, read = self._detect(image), self._reader(image)
+        return replace(_layer(image.size, regions, read), turn=turn)
 
     def read_box(self, image: Image.Image, box: Box) -> TextLayer:
         """The print in one part of an upright picture. The time goes by that part's area."""
@@ -48,16 +47,16 @@ class Engine:
         if right <= left or bottom <= top:
             return TextLayer(image.size)
         part = image.crop((left, top, right, bottom))
-        regions = self._detector.find(part, _first_scale(image.size))[:MAX_LINES]
+        regions = self._detector.find(part, _first_scale(image.size))
         moved = [each._replace(x=each.x + left, y=each.y + top) for each in regions]
-        return self._layer(image, moved)
+        return _layer(image.size, moved, self._reader(image))
 
     def recognise(self, image: Image.Image, boxes: Sequence[Box]) -> list[tuple[str, float]]:
         """The text and its mean confidence, of boxes that each fit around one level line."""
         regions = [Region(*box.centre, max(box.width, 1), max(box.height, 1), 0) for box in boxes]
         return [
             (" ".join(line.text for line in lines_of(each)), each.confidence)
-            for each in self._recognise(image, regions)
+            for each in self._reader(image)(regions)
         ]
 
     def _detect(self, image: Image.Image) -> list[Region]:
@@ -71,49 +70,28 @@ class Engine:
             return self._detector.find(image, closer)
         return regions
 
-    def _turn(self, image: Image.Image, regions: list[Region]) -> int:
-        is_sideways = sum(each.length * (1 if each.is_sideways else -1) for each in regions) > 0
-        alike = [each for each in regions if each.is_sideways == is_sideways]
-        sample = sorted(alike, key=lambda each: abs(each.length / each.height - 8))[:_SAMPLE]
-        forwards = _score(self._recognise(image, sample))
-        backwards = _score(self._recognise(image, [each.flipped() for each in sample]))
-        if is_sideways:
-            return 90 if forwards >= backwards else 270
-        return 180 if backwards > 1.2 * forwards else 0
+    def _reader(self, image: Image.Image) -> orientation.Read:
+        """Reads regions on several threads, and none of them twice."""
+        read = functools.cache(functools.partial(self._recogniser.read, image))
 
-    def _recognise(self, image: Image.Image, regions: Sequence[Region]) -> list[Reading]:
-        with ThreadPoolExecutor(self._threads, "ocr") as pool:
-            return list(pool.map(partial(self._recogniser.read, image), regions))
+        def read_all(regions: Sequence[Region]) -> list[Reading]:
+            with ThreadPoolExecutor(self._threads, "ocr") as pool:
+                return list(pool.map(read, regions))
 
-    def _layer(self, image: Image.Image, regions: list[Region]) -> TextLayer:
-        readings = self._recognise(image, regions)
-        lines = [line for each in readings if each.confidence >= 0.6 for line in lines_of(each)]
-        unread = [each.region.box for each in readings if each.confidence < 0.6]
-        level = [each.angle for each in regions if not each.is_sideways]
-        slope = round(math.tan(median(level or [0])), 4)
-        return TextLayer(image.size, _in_order(lines, slope), slope=slope, unread=tuple(unread))
+        return read_all
+
+
+def _layer(size: tuple[int, int], regions: list[Region], read: orientation.Read) -> TextLayer:
+    if len(regions) > MAX_LINES:
+        return TextLayer(size, doubts=(doubts.TOO_MUCH_PRINT,))
+    readings = [
+        orientation.best_way(each, read) if each.region.is_sideways else each
+        for each in read(joined(regions))
+    ]
+    return layer_of(size, readings)
 
 
 def _first_scale(size: tuple[int, int]) -> float:
     area = size[0] * size[1]
     scale = max(math.sqrt(_FIRST_PIXELS / area), min(512 / min(size), 1))
     return min(scale, 1.5, math.sqrt(_MAX_PIXELS / area))
-
-
-def _score(readings: list[Reading]) -> float:
-    return sum(each.confidence**4 for reading in readings for each in reading.characters)
-
-
-def _in_order(lines: list[Line], slope: float) -> tuple[Line, ...]:
-    """From the top down, and from the left within a row."""
-
-    def level(line: Line) -> float:
-        x, y = line.box.centre
-        return y - slope * x
-
-    rows: list[list[Line]] = []
-    for line in sorted(lines, key=level):
-        if not rows or level(line) - level(rows[-1][0]) > 0.4 * line.words[0].box.height:
-            rows.append([])
-        rows[-1].append(line)
-    return tuple(line for row in rows for line in sorted(row, key=lambda each: each.box.left))

@@ -1,8 +1,6 @@
 """Reads one line of print. The network gives a class for each column of 8 pixels (CTC)."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,29 +8,12 @@ from PIL import Image
 from vlmhost.base.errors import OcrError
 from vlmhost.text_layer.blobs import Array
 from vlmhost.text_layer.ocr.network import Network
+from vlmhost.text_layer.ocr.reading import Character, Reading
 from vlmhost.text_layer.ocr.region import Region
 
-HEIGHT, COLUMN = 48, 8  # pixels
+_HEIGHT, _COLUMN = 48, 8  # pixels
 _MAX_WIDTH = 4800  # some 300 letters. A longer line is squeezed.
 _BLANK = 0  # the class for "no new character". The last class is the space.
-
-
-class Character(NamedTuple):
-    text: str
-    x: float  # in the strip
-    confidence: float
-    space_before: float  # its probability
-
-
-@dataclass(frozen=True)
-class Reading:
-    region: Region
-    strip: Array  # the region in grey, as it was read
-    characters: list[Character]  # without spaces
-
-    @property
-    def confidence(self) -> float:
-        return sum(each.confidence for each in self.characters) / max(len(self.characters), 1)
 
 
 class Recogniser:
@@ -44,8 +25,8 @@ class Recogniser:
         self._classes = ["", *alphabet, " "]
 
     def read(self, image: Image.Image, region: Region) -> Reading:
-        columns = round(region.length / region.height * HEIGHT / COLUMN)
-        strip = region.cut_from(image, (min(max(columns, 2) * COLUMN, _MAX_WIDTH), HEIGHT))
+        columns = round(region.aspect * _HEIGHT / _COLUMN)
+        strip = region.cut_from(image, (min(max(columns, 2) * _COLUMN, _MAX_WIDTH), _HEIGHT))
         planes = np.ascontiguousarray(np.asarray(strip).transpose(2, 0, 1)[::-1], np.float32)
         probabilities = self._network(planes / 127.5 - 1)
         if probabilities.shape[-1] != len(self._classes):
@@ -63,7 +44,7 @@ class Recogniser:
             if text.strip():
                 space = 1 if has_space else probabilities[after_last:start, -1].max(initial=0)
                 confidence = float(probabilities[start:stop, best[start]].max())
-                x = (start + stop) / 2 * COLUMN
+                x = (start + stop) / 2 * _COLUMN
                 characters.append(Character(text, x, confidence, float(space)))
                 after_last, has_space = stop, False
         return characters

@@ -15,9 +15,31 @@ class Region(NamedTuple):
     height: float
     angle: float  # of that direction, in radians clockwise from rightwards
 
+    @classmethod
+    def around(cls, pieces: list[Self]) -> Self:
+        """At the angle of the longest."""
+        if len(pieces) == 1:
+            return pieces[0]
+        angle = max(pieces, key=lambda each: each.length).angle
+        cos, sin = math.cos(angle), math.sin(angle)
+        corners = (each.point(u, v) for each in pieces for u in (0, 1) for v in (0, 1))
+        level = ((x * cos + y * sin, y * cos - x * sin) for x, y in corners)
+        box = Box.around(Box(u, v, u, v) for u, v in level)
+        u, v = box.centre
+        return cls(u * cos - v * sin, u * sin + v * cos, box.width, box.height, angle)
+
+    @property
+    def aspect(self) -> float:
+        return self.length / self.height
+
+    @property
+    def turn(self) -> int:
+        """The degrees anticlockwise, in right angles, that would set it upright."""
+        return round(math.degrees(self.angle) / 90) % 4 * 90
+
     @property
     def is_sideways(self) -> bool:
-        return abs(math.sin(self.angle)) > abs(math.cos(self.angle))
+        return self.turn in (90, 270)
 
     @property
     def box(self) -> Box:
@@ -26,6 +48,10 @@ class Region(NamedTuple):
     def flipped(self) -> Self:
         """The same rectangle, read from its other end."""
         return self._replace(angle=self.angle + math.pi)
+
+    def crossed(self) -> Self:
+        """The same rectangle, read across."""
+        return self._replace(length=self.height, height=self.length, angle=self.angle - math.pi / 2)
 
     def point(self, along: float, down: float) -> tuple[float, float]:
         """Where a point is in the picture, given as shares of the length and the height."""

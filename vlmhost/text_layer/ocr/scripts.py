@@ -13,3 +13,9 @@ def knows(text: str) -> bool:
         for each in unicodedata.normalize("NFKC", text)
         if each.isalnum()
     )
+
+
+def is_greek(text: str) -> bool:
+    """Whether it is words in Greek, which lose their accented letters, and not a formula."""
+    greek = sum("\N{GREEK CAPITAL LETTER ALPHA}" <= each <= "ω" for each in text)
+    return greek >= 2 and greek > 0.25 * sum(map(str.isalpha, text)) and "=" not in text
