@@ -3,12 +3,10 @@
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from vlmhost.base import cache
 from vlmhost.base.errors import OcrError
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.pages import pdf_page_of
@@ -18,6 +16,8 @@ from vlmhost.text_layer.layer import Box, TextLayer
 
 if TYPE_CHECKING:
     from vlmhost.text_layer.ocr.engine import Engine
+
+_OCR_VERSION = 1  # raise it when OCR comes to read the same picture differently
 
 
 class LayerFinder:
@@ -50,9 +50,7 @@ class LayerFinder:
         return self._read(picture.data, lambda: image or picture.decode(), keep)
 
     def _read(self, content: bytes, decode: Callable[[], Image.Image], keep: bool) -> TextLayer:
-        sources = sorted(Path(__file__).with_name("ocr").glob("*.py"))
-        version = [hashlib.sha256(each.read_bytes()).digest() for each in sources]
-        key = cache.fingerprint(version) + hashlib.sha256(content).hexdigest()
+        key = f"{_OCR_VERSION}-{hashlib.sha256(content).hexdigest()}"
         if layer := store.load(key):
             return layer
         image = decode()
