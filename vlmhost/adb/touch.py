@@ -15,6 +15,10 @@ _CHANGED_LEVELS = 32  # of 255
 Pair = tuple[int, int]
 
 
+class ScreenChangedError(DeviceError):
+    """Nothing was tapped, since the screenshot is out of date."""
+
+
 def tap(link: Link, screenshot: Image.Image, box: tuple[int, int, int, int], at: Pair) -> None:
     """A model takes seconds, so the screen must still show in `box` what the screenshot does."""
     display = display_size(link.run("wm size").stdout) or screenshot.size
@@ -25,7 +29,7 @@ def tap(link: Link, screenshot: Image.Image, box: tuple[int, int, int, int], at:
         )
     now = pictures.screen(link).decode()
     if now.size != screenshot.size or _differ(now.crop(box), screenshot.crop(box)):
-        raise DeviceError(
+        raise ScreenChangedError(
             f"Nothing was tapped: the screen of {link.serial} has changed or turned since it was "
             "captured. Try again when it is still."
         )

@@ -21,6 +21,9 @@ WEIGHT_TYPES = ("f16", "q8", "q4")
 ACCELERATORS = ("qnn", "openvino")  # the backends that run only the vision tower
 TARGETS = ("host", "android-arm64", "android-x86_64", "static-arm64", "static-x86_64")
 
+STATES = ("on", "off", "enabled", "disabled", "selected", "focused")  # of a view on a screen
+CHECK_SECONDS = 7.0  # that a check waits for a screen
+
 MAX_KEEP_SECONDS = 7 * 24 * 3600
 MAX_FRAMES = 768  # taken from one video
 MAX_VIDEO_SECONDS = 24 * 3600

@@ -1,5 +1,7 @@
 """What can go wrong. A message gives the cause and the remedy; the class gives the exit status."""
 
+CANNOT_TELL = 5  # the exit status of a check that can be neither confirmed nor refuted
+
 
 class VlmhostError(Exception):
     """The base of every error that vlmhost raises on purpose."""

@@ -13,7 +13,7 @@ UNGROUPED = "Other"
 
 _COMMANDS = {
     "Ask": "ask chat",
-    "Screens, documents and video": "locate read watch",
+    "Screens, documents and video": "check screen locate read watch",
     "Folders": "batch eval",
     "For other programs": "serve mcp",
     "Models": "models convert ps stop",
@@ -24,7 +24,7 @@ _COMMANDS = {
 
 # The groups that commands share, in their order. A field in base/settings.py names its own.
 _FLAGS = {
-    "Input": "--image --screen --prompt --system --split --pages --raw",
+    "Input": "--image --tree --screen --prompt --system --split --pages --raw",
     "Video": "--video --videos",
     "Answer": "--choices --schema --fields",
     "Exit status": "--expect --until --min-probability --timeout --min-accuracy",
@@ -32,7 +32,8 @@ _FLAGS = {
     "Model": "--reading-model --synthetic --against --keep",
     "Device": "--all-devices --adb-server",
     "Computing": "",
-    "Output": "--out --export --report --format --draw --echo --json --quiet --verbose --help",
+    "Output": "--out --export --report --format --draw --evidence --echo --json --quiet "
+    "--verbose --help",
 }
 
 # A group that comes first, and takes all of the command's options that no shared group does.
@@ -40,9 +41,10 @@ _OWN_GROUPS = {
     "bench": "Measuring",
     "build": "Building",
     "chat": "Chatting",
+    "check": "Matching",
     "clean": "Removing",
     "doctor": "Checking",
-    "locate": "Tapping",
+    "locate": "Matching and tapping",
     "mcp": "Tapping",
     "remove": "Removing",
     "serve": "Serving",

@@ -1,0 +1,1 @@
+"""Checks of a screen, live or saved: waiting, scrolling, tapping and evidence."""

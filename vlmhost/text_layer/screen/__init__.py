@@ -1,0 +1,1 @@
+"""What a screen shows: its view tree checked against its pixels, and what OCR adds."""

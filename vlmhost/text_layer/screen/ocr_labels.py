@@ -1,0 +1,99 @@
+"""From OCR's lines to whole labels, as a reader would group them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+from PIL import Image
+
+from vlmhost.text_layer.layer import Line, Word
+from vlmhost.text_layer.screen import pixels
+from vlmhost.text_layer.screen.layout import in_one_row
+from vlmhost.text_layer.screen.sighting import is_stray
+from vlmhost.text_layer.screen.spelling import runs_on
+
+# In heights of the print, which are those of its ink.
+_LABEL_GAP, _ROW_GAP, _LEADING = 0.9, 1.6, 0.9
+_SAME_COLOUR = 30  # levels of 255
+_MOST_JOINED = 12
+
+
+def labels_of(lines: Sequence[Line], image: Image.Image) -> tuple[list[Line], list[Line]]:
+    """The likeliest grouping, and other labels that the same words can make."""
+    pieces = [piece for line in lines for piece in _pieces(line)]
+    bare = [_without_icons(piece) for piece in pieces]
+    labels: list[Line] = []
+    others = [piece for piece, each in zip(pieces, bare, strict=True) if piece is not each]
+    for stack in _stacks(bare):
+        blocks = [stack[0]]
+        for above, line in pairwise(stack):
+            if runs_on(above.text, line.text) and _look_alike(above, line, image):
+                line = _joined([blocks.pop(), line])
+            blocks.append(line)
+        labels += blocks
+        others += _runs(blocks)
+    for one, other in pairwise(bare):
+        gap = other.box.left - one.box.right
+        if in_one_row(one.box, other.box) and -_height(one) < gap < _ROW_GAP * _height(one):
+            others.append(_joined([one, other]))
+    others += [line for line in lines if len(_pieces(line)) > 2]
+    return labels, others
+
+
+def _pieces(line: Line) -> list[Line]:
+    """Tabs and buttons can be so close that they are read as one line."""
+    groups: list[list[Word]] = [[line.words[0]]]
+    for before, word in pairwise(line.words):
+        letter = min(each.box.width / len(each.text) for each in (before, word))
+        if word.box.left - before.box.right > max(_LABEL_GAP * _height(line), 1.7 * letter):
+            groups.append([])
+        groups[-1].append(word)
+    return [Line(tuple(words), line.source) for words in groups]
+
+
+def _without_icons(line: Line) -> Line:
+    words = list(line.words)
+    for end in (0, -1):
+        if len(words) > 1 and is_stray(words[end]) and not words[end].text.isdigit():
+            del words[end]
+    return line if len(words) == len(line.words) else Line(tuple(words), line.source)
+
+
+def _stacks(lines: Sequence[Line]) -> list[list[Line]]:
+    """Lines that follow each other closely, one under the other."""
+    stacks: list[list[Line]] = []
+    for line in lines:
+        if stack := next((each for each in stacks[-20:] if _is_under(each[-1], line)), None):
+            stack.append(line)
+        else:
+            stacks.append([line])
+    return stacks
+
+
+def _is_under(above: Line, line: Line) -> bool:
+    one, other, height = above.box, line.box, max(_height(above), _height(line))
+    shifts = (one.left - other.left, one.right - other.right, one.centre[0] - other.centre[0])
+    is_aligned = min(map(abs, shifts)) < height
+    return is_aligned and -0.4 * height < other.top - one.bottom < _LEADING * height
+
+
+def _look_alike(one: Line, other: Line, image: Image.Image) -> bool:
+    """A summary under a title is smaller, or paler."""
+    widths = [line.box.width / len(line.text) for line in (one, other)]
+    first, second = (pixels.colours(image, line.box)[1] for line in (one, other))
+    return max(widths) < 1.35 * min(widths) and int(np.abs(first - second).max()) < _SAME_COLOUR
+
+
+def _runs(blocks: Sequence[Line]) -> Iterator[Line]:
+    """A label can also wrap before a capital letter."""
+    for start in range(len(blocks)):
+        for end in range(start + 2, min(start + _MOST_JOINED, len(blocks)) + 1):
+            yield _joined(blocks[start:end])
+
+
+def _joined(lines: Sequence[Line]) -> Line:
+    return Line(tuple(word for line in lines for word in line.words), "ocr")
+
+
+def _height(line: Line) -> float:
+    return max(word.box.height for word in line.words)

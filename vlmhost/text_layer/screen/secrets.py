@@ -1,0 +1,13 @@
+"""Keeps passwords out of messages and evidence."""
+
+import re
+from collections.abc import Iterable
+
+MASK = "\u2022" * 4
+
+
+def masked(text: str, secrets: Iterable[str]) -> str:
+    """Case and spaces are ignored, since OCR and `textAllCaps` change them."""
+    compact = sorted({"".join(each.split()) for each in secrets} - {""}, key=len, reverse=True)
+    pattern = "|".join(r"\s*".join(map(re.escape, each)) for each in compact)
+    return re.sub(pattern, MASK, text, flags=re.IGNORECASE) if pattern else text
