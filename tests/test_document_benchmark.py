@@ -7,6 +7,7 @@ import pytest
 from bench.documents import losses
 from bench.documents.assertions import CHECKS
 from bench.documents.markdown import Rendered
+from bench.documents.pages import HALVES, pages_of
 
 READING = r"""
 ## Stock \& *prices*
@@ -67,3 +68,10 @@ def test_a_word_is_lost_unless_it_was_only_joined_or_split(printed, read, lost):
 def test_a_number_counts_whole_and_as_often_as_it_is_printed():
     lost = losses.numbers("9.00 9.00 1.234,50 04.07.19") - losses.numbers("9.00 1.234 50 04.07.19.")
     assert lost == Counter(["9.00", "1.234,50"])
+
+
+def test_no_file_is_both_tuned_on_and_held_out():
+    tuned, held_out = ({page.file for page in pages_of(half)} for half in HALVES)
+    assert tuned
+    assert held_out
+    assert tuned.isdisjoint(held_out)

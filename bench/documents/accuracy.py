@@ -73,7 +73,7 @@ class Score:
 
     def _add_words(self, page, printed, reading, is_flagged):
         total = len(losses.words(printed))
-        missing = losses.lost_words(printed, reading.text)
+        missing = losses.lost_words(printed, reading.text) - Counter(losses.words(page.not_words))
         lost = missing - Counter(losses.words(page.furniture))
         self._count("Words dropped as headers and footers", (missing - lost).total(), total)
         self._count("Words lost on flagged pages", lost.total() if is_flagged else 0, total)

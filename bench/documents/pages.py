@@ -21,6 +21,8 @@ class Page:
 
     # The rest of the running headers, footers and page numbers. A reader may keep or drop these.
     running: list[str] = field(default_factory=list)
+    # What the PDF's own text has in place of the print, such as "h" for a bullet. It is not missed.
+    not_words: str = ""
 
     @property
     def name(self):
@@ -28,7 +30,7 @@ class Page:
 
     @property
     def furniture(self):
-        """All that may be left out without being lost."""
+        """All the running headers, footers and page numbers."""
         return " ".join(self.absent + self.running)
 
 
