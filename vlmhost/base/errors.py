@@ -25,6 +25,18 @@ class SchemaError(VlmhostError):
     exit_status = 1
 
 
+class CheckError(VlmhostError, AssertionError):
+    """A check of a screen does not hold, or an action found no target."""
+
+    exit_status = 1
+
+
+class CannotTellError(CheckError):
+    """It can be neither confirmed nor refuted."""
+
+    exit_status = CANNOT_TELL
+
+
 class DeviceError(VlmhostError):
     """There is no usable device, or it cannot take what we need to put on it."""
 

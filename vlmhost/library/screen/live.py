@@ -67,14 +67,18 @@ class LiveScreen:
         """
         return self._until(judge, queries, timeout, scroll)
 
-    def target(self, query: Query, timeout: float, scroll: bool = False) -> Verdict:
-        """Holds once there is exactly one match that a tap would reach."""
-        return self._until(judge_target, [query], timeout, scroll)[0]
+    def target(
+        self, query: Query, timeout: float, scroll: bool = False, decide: Judge = judge_target
+    ) -> Verdict:
+        """Holds once there is exactly one match that a tap would reach, or as `decide` says."""
+        return self._until(decide, [query], timeout, scroll)[0]
 
-    def tap(self, query: Query, timeout: float, scroll: bool = False) -> Verdict:
+    def tap(
+        self, query: Query, timeout: float, scroll: bool = False, decide: Judge = judge_target
+    ) -> Verdict:
         """Taps only if the verdict holds. A target that still moves is looked for again."""
         deadline = time.monotonic() + timeout
-        while verdict := self.target(query, max(deadline - time.monotonic(), 0), scroll):
+        while verdict := self.target(query, max(deadline - time.monotonic(), 0), scroll, decide):
             try:
                 self.tap_element(verdict.screen, verdict.matches[0])
                 break

@@ -119,8 +119,12 @@ def judge(screen: Screen, query: Query) -> Verdict:
 def judge_target(screen: Screen, query: Query) -> Verdict:
     """Holds only for one match that a tap would reach, and that is enabled."""
     verdict = judge(screen, query)
-    if not verdict:
-        return verdict
+    return only_target(verdict) if verdict else verdict
+
+
+def only_target(verdict: Verdict) -> Verdict:
+    """The same, among the matches of a verdict that holds."""
+    screen, query = verdict.screen, verdict.query
     free = [each for each in verdict.matches if not each.covered]
     if not free:
         reason = f"{query} is covered by a dialog, the keyboard or another view"
