@@ -77,7 +77,8 @@ def layer_of(tiling: Tiling) -> TextLayer | None:
 
 def sources_of(tilings: Iterable[Tiling]) -> list[Source]:
     """Where their print comes from."""
-    found = {line.source for each in layered(tilings) for line in each.layer.lines}
+    layers = (each.layer for each in layered(tilings) if each.print_rows)
+    found = {line.source for layer in layers for line in layer.lines}
     return [source for source in get_args(Source) if source in found]
 
 
@@ -108,26 +109,28 @@ class Tiler:
         image = picture.decode()
         layer = find_layer(picture, image) if find_layer else None
         image = turned(image, layer.turn if layer else 0)
-        if is_blank(image):
+        # A page whose font is missing is drawn empty. OCR finds a clock on a blank screen.
+        has_own_text = layer and any(line.source == "pdf" for line in layer.lines)
+        if not has_own_text and is_blank(image):
             found.append(doubts.BLANK_PICTURE)
-        layer = layer if self._preset.takes_print else None
+        rows = tuple(map(text_of, rows_of(layer))) if layer and self._preset.takes_print else ()
         boxes = [] if whole else self._parts(image.size, split)
         if boxes and long_pictures.is_tall(image.size):
             self._report_cut(name, boxes)
             width, height = size_of(boxes[0])
             is_shrunk = height > 1.5 * long_pictures.part_height(width, _aspect(split))
-            if is_shrunk and not (layer and layer.lines and _is_well_read(layer)):
+            if is_shrunk and not (layer and rows and _is_well_read(layer)):
                 found.append(doubts.SHRUNK_PICTURE)
         parts = map(image.crop, boxes) if len(boxes) > 1 else [image]
         tilings = [make_tiles(part, self._info.preprocessing, split=split) for part in parts]
         if layer:
-            found += layer.doubts
+            found += layer.doubts if self._preset.takes_print else ()
             may_split = not split and len(tilings) == 1 and not _is_well_read(layer)
             tilings[-1] = LayeredTiling(
                 **vars(tilings[-1]),
                 name=name,
                 layer=layer,
-                print_rows=tuple(map(text_of, rows_of(layer))),
+                print_rows=rows,
                 close_up=self._close_up(picture, layer, image, tilings[0]) if may_split else None,
             )
         return Tiling.of_parts(tilings).with_doubts(*found)

@@ -43,7 +43,7 @@ def test_json_fields(ask):
     assert all(value > 0 for value in timings.values())
     assert " ".join(record) == (
         "text token_ids finish_reason prompt_tokens cached_tokens model weights device backend "
-        "flags"
+        "flags sources"
     )
     assert (record["finish_reason"], record["cached_tokens"]) == ("length", 0)
     assert (record["weights"], record["device"]) == ("f16", "local")

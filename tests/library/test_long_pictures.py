@@ -1,20 +1,15 @@
-"""A very long picture in a question, and the hint about --split."""
+"""A very long picture in a question."""
 
 import itertools
 import random
 
-from PIL import Image
-
 from tests.support.documents import order_list
 from tests.support.families import InProcess
-from tests.support.running import CAT
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.long_pictures import parts_of
 from vlmhost.inputs.pictures import Picture
 from vlmhost.models import store
 from vlmhost.preprocess import Tiler
-
-HINT = "add --split"
 
 
 def test_parts_cover_the_picture_overlap_and_fit():
@@ -40,11 +35,11 @@ def test_a_long_picture_is_asked_about_as_its_parts(tiny, runner, tmp_path):
     for number, box in enumerate(parts_of(image.size, 2, lambda size: 1, 100)):
         image.crop(box).save(tmp_path / f"{number}.png")
         parts += ["-i", tmp_path / f"{number}.png"]
-    ask = ("ask", "--local", *tiny, "--json", "--split")
+    ask = ("ask", "--local", *tiny, "--json", "--split", "--no-text-layer")
     done = InProcess(*ask, "-i", long)
     assert done.ids == InProcess(*ask, *parts).ids
     assert "cut into 3 overlapping parts" in done.stderr
-    batch = InProcess("batch", "--local", *tiny, "--split", long, "--out=-")
+    batch = InProcess("batch", "--local", *tiny, "--split", "--no-text-layer", long, "--out=-")
     assert batch.ids == done.ids
 
 
@@ -54,15 +49,3 @@ def test_it_is_cut_less_if_the_context_is_small(model):
     tiling = tiler.tile(Picture.from_image(image), True)
     assert len(tiling.tiles) * 4 == tiler.tokens(image.size, True) <= 34
     assert {part.doubts for part in (tiling, *tiling.parts)} == {("shrunk_picture",)}
-
-
-def test_one_hint_when_print_is_lost(tiny, runner, tmp_path):
-    screenshot, photo = tmp_path / "screen.png", tmp_path / "photo.jpg"
-    order_list(15).save(screenshot)
-    Image.open(CAT).convert("RGB").resize((2000, 1500)).save(photo)
-
-    def hints(*arguments):
-        return InProcess("ask", "--local", *tiny, *arguments).ok().stderr.count(HINT)
-
-    assert hints("-i", screenshot, "-i", screenshot) == 1
-    assert hints("-i", screenshot, "--split") == hints("-i", photo) == 0

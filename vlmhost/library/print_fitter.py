@@ -62,7 +62,7 @@ class PrintFitter:
                 tiling = closer or tiling.with_doubts(doubts.SMALL_PRINT)
             if share < need:
                 own = printed.excerpt(own, question, share, self._tokens)
-                tiling = tiling.with_doubts(doubts.CUT_PRINT)
+                tiling = replace(tiling, print_rows=tuple(own)).with_doubts(doubts.CUT_PRINT)
             yield [tiling, printed.worded(own)] if own else [tiling]
 
     def _inert(self, text: str) -> str:

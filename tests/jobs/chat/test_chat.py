@@ -109,7 +109,7 @@ def test_a_saved_chat_opens_after_its_pictures_have_gone(chat, tmp_path):
     )
     _, more = chat("--json", stdin=script).ids
     picture.unlink()
-    assert json.loads(file.read_text())["version"] == 2
+    assert json.loads(file.read_text())["version"] == 3
     assert chat("--json", stdin=f"Other\n/load {file}\nMore\n").ids[1] == more
     file.write_text(file.read_text(), encoding="utf-16", newline="\r\n")
     assert chat("--json", stdin=f"/load {file}\nMore\n").ids == [more]

@@ -112,6 +112,10 @@ def test_every_page_of_a_document_is_seen(server, session, tmp_path):
     parts = [{"type": "file", "file": file}, {"type": "text", "text": "What?"}]
     assert server.text(user(parts)) == expected.text
 
+    pixels_alone = server.create(user("What?", document), extra_body={"text_layer": False})
+    assert pixels_alone.usage.prompt_tokens < reply.usage.prompt_tokens
+    assert (reply.sources, pixels_alone.sources) == (["pdf", "model"], ["model"])
+
 
 def test_a_conversation_is_the_sessions_and_reuses_the_cache(server, session):
     session.system = "Be brief."

@@ -14,12 +14,13 @@ from vlmhost.inputs.attachment import Attachment
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.text import checked
 from vlmhost.inputs.videos import Clip
-from vlmhost.jobs.chat import saved_videos
+from vlmhost.jobs.chat import saved_layers, saved_videos
 from vlmhost.library.model import Model
 from vlmhost.library.session import Turn
+from vlmhost.preprocess import layer_of
 
 FORMAT = "vlmhost-chat"
-VERSION = 2  # adds min_p and the penalties to the settings
+VERSION = 3  # 2 adds min_p and the penalties to the settings, and 3 the pictures' text layers
 
 _T = TypeVar("_T")
 
@@ -68,11 +69,15 @@ def load(path: Path, model: Model) -> SavedChat:
     """The pictures are tiled for `model`."""
     document = _read(path)
 
+    def attachment(entry: Any) -> Attachment:
+        """With the layer that it had, or with none, so that the prompts are what they were."""
+        has_layer = "text_layer" in entry and model.pictures.text_layer
+        layer = saved_layers.load(entry["text_layer"]) if has_layer else False
+        split = _typed(bool, entry["split"])
+        return model.pictures.attach(_source(entry), split=split, text_layer=layer)
+
     def attachments(entries: object) -> list[Attachment]:
-        return [
-            model.pictures.attach(_source(entry), split=_typed(bool, entry["split"]))
-            for entry in _typed(list, entries)
-        ]
+        return list(map(attachment, _typed(list, entries)))
 
     def text(value: object) -> str:
         return checked(_typed(str, value), f"A text in {path}")
@@ -103,7 +108,9 @@ def load(path: Path, model: Model) -> SavedChat:
 
 def _entry(attachment: Attachment) -> dict[str, Any]:
     source = attachment.picture
-    entry = {"name": source.name, "split": attachment.split}
+    entry: dict[str, Any] = {"name": source.name, "split": attachment.split}
+    if layer := layer_of(attachment.tiling):
+        entry["text_layer"] = saved_layers.dump(layer)
     if isinstance(source, Clip):
         return entry | {"video": saved_videos.dump(source)}
     return entry | {"data": base64.b64encode(source.data).decode()}

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.inputs.attachment import Attachment, Source
+from vlmhost.inputs.excerpt import Excerpt
 from vlmhost.inputs.pictures import Picture, as_picture
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.inputs.videos import Clip, Video
@@ -98,7 +99,7 @@ class RememberingLoader(PictureLoader):
         if isinstance(source, Attachment | Video | Clip):
             return attach(source)
         picture = as_picture(self.fetched(source))
-        if type(picture) is not Picture:  # a page, which has no bytes until it is drawn
+        if isinstance(picture, Excerpt):  # a page, which has no bytes until it is drawn
             return attach(picture)
 
         content = hashlib.sha256(picture.data).digest()
