@@ -42,7 +42,7 @@ class CloseUp:
     picture: Picture
     turn: int
     settings: Preprocessing
-    tokens: int  # that they add to a prompt, with their markers
+    tokens: int  # that they add to a prompt, without their markers
 
     @cached_property
     def tiling(self) -> Tiling:
@@ -165,7 +165,7 @@ class Tiler:
         if more <= 0 or not small_print.is_lost(image, tiling.tiles[0].image.size):
             return None
         plain = Picture(picture.name, picture.data)  # a page may hold on to its whole document
-        return CloseUp(plain, layer.turn, self._info.preprocessing, more + more // 16)
+        return CloseUp(plain, layer.turn, self._info.preprocessing, more)
 
 
 def _is_well_read(layer: TextLayer) -> bool:

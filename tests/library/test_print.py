@@ -108,7 +108,7 @@ def test_small_print_that_the_layer_lacks_is_split_or_else_flagged(loaded):
     unsure = printed(loaded, "0rdor", picture=page, confidence=0.3)
     assert prompt_for(loaded, asking(unsure)).tiles == list(split)
     unread = printed(loaded, picture=page, doubts=("no_ocr",))
-    alone, crowded = (prompt_for(loaded, asking(*[unread] * count)) for count in (1, 30))
+    alone, crowded = (prompt_for(loaded, asking(*[unread] * count)) for count in (1, 10))
     assert (alone.tiles, alone.doubts) == (list(split), ("no_ocr",))
     assert set(crowded.doubts) == {"no_ocr", "small_print"}
 
@@ -157,7 +157,7 @@ def test_a_saved_chat_has_the_prompt_that_it_had(tiny, tmp_path):
     (picture,) = document["turns"][0]["pictures"]
     picture["text_layer"]["turn"] = 45
     file.write_text(json.dumps(document))
-    InProcess("chat", "--local", *tiny, stdin=again).refused(1, "damaged")
+    InProcess("chat", "--local", *tiny, stdin=f"/load {file}").refused(1, "damaged")
     del picture["text_layer"]
     file.write_text(json.dumps(document | {"version": 2}))
     assert last(again)["sources"] == ["model"]

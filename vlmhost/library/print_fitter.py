@@ -1,7 +1,7 @@
 """Puts the print of each picture into a conversation, as far as the context has room for it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 
@@ -13,6 +13,7 @@ from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message, Part
 
 _SHARE = 2 / 3  # of the tokens that all else leaves free; the rest is for answers and follow-ups
+_FRAMING = 8  # tokens, roughly, that a template puts around a message
 
 
 class PrintFitter:
@@ -33,8 +34,8 @@ class PrintFitter:
         """All their pictures share one context."""
         if not (tilings := _layered(messages)):
             return list(messages)
-        everything = Message("user", tuple(part for each in messages for part in each.parts))
-        free = self._context - len(self._builder.encode([everything]))
+        free = self._context - self._length(part for each in messages for part in each.parts)
+        free -= _FRAMING * (len(messages) - 1)
         room = max(int(free * _SHARE), 0)
         question = next(each.text for each in reversed(messages) if _layered([each]))
         fitted = self._fitted(tilings, room, question)
@@ -56,14 +57,24 @@ class PrintFitter:
         shares = printed.fair_shares(needs, room)
         room -= sum(shares)
         for tiling, own, need, share in zip(tilings, rows, needs, shares, strict=True):
-            if tiling.close_up:
-                closer = tiling.closer() if tiling.close_up.tokens <= room else None
-                room -= tiling.close_up.tokens if closer else 0
-                tiling = closer or tiling.with_doubts(doubts.SMALL_PRINT)
+            tiling, room = self._closer(tiling, room)
             if share < need:
                 own = printed.excerpt(own, question, share, self._tokens)
                 tiling = replace(tiling, print_rows=tuple(own)).with_doubts(doubts.CUT_PRINT)
             yield [tiling, printed.worded(own)] if own else [tiling]
+
+    def _closer(self, tiling: LayeredTiling, room: int) -> tuple[LayeredTiling, int]:
+        """With split tiles if it needs them and they fit, and the room that is then left."""
+        if not tiling.close_up:
+            return tiling, room
+        if tiling.close_up.tokens <= room:  # or else they need not be made
+            closer = tiling.closer()
+            if (more := self._length([closer]) - self._length([tiling])) <= room:
+                return closer, room - more
+        return tiling.with_doubts(doubts.SMALL_PRINT), room
+
+    def _length(self, parts: Iterable[Part]) -> int:
+        return len(self._builder.encode([Message("user", tuple(parts))]))
 
     def _inert(self, text: str) -> str:
         """The builder keeps special tokens out of any text, but lets users write the other tags."""

@@ -10,7 +10,7 @@ from PIL import Image
 from vlmhost.base.errors import OcrError
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.pages import pdf_page_of
-from vlmhost.inputs.pictures import Picture
+from vlmhost.inputs.pictures import Picture, Screenshot
 from vlmhost.text_layer import doubts, store
 from vlmhost.text_layer.layer import Box, TextLayer
 
@@ -37,7 +37,7 @@ class LayerFinder:
             from vlmhost.text_layer.pdf.page import layer_of
 
             return layer_of(page, self)
-        return self.by_ocr(picture, image)
+        return self.by_ocr(picture, image, keep=not isinstance(picture, Screenshot))
 
     def in_image(self, image: Image.Image) -> TextLayer:
         """The same for pixels that are in no file, such as what is left of a page."""

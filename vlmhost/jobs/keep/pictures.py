@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.excerpt import Excerpt
-from vlmhost.inputs.pictures import Picture, as_picture
+from vlmhost.inputs.pictures import as_picture
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.inputs.videos import Clip, Video
 from vlmhost.library.model import Model

@@ -52,12 +52,13 @@ class _Completion(ABC):
             for number, (result, content) in enumerate(zip(results, contents, strict=True))
         ]
         flags = list(dict.fromkeys(flag for result in results for flag in result.answer.flags))
+        sources = results[0].answer.sources  # the answers share their pictures
         fields = {"object": self._kind, "choices": choices, "usage": _usage(results)}
-        return self._common | fields | {"flags": flags}
+        return self._common | fields | {"flags": flags, "sources": sources}
 
     def _last_chunk(self, number: int, result: Result, **content: object) -> str:
         choice = self._choice(number, result.finish_reason, None, **content)
-        return self._chunk([choice], flags=result.answer.flags)
+        return self._chunk([choice], flags=result.answer.flags, sources=result.answer.sources)
 
     def _next_chunk(self, number: int, tokens: Tokens = (), **content: object) -> str:
         return self._chunk([self._choice(number, None, tokens or None, **content)])

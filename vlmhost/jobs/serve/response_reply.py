@@ -45,7 +45,7 @@ class ResponseReply:
         status = _status(result)
         cut = {"reason": "max_output_tokens"} if status == "incomplete" else None
         fields = {"output": list(self._items(result)), "usage": usage, "incomplete_details": cut}
-        return self._response(status) | fields | {"flags": answer.flags}
+        return self._response(status) | fields | {"flags": answer.flags, "sources": answer.sources}
 
     def piece(self, number: int, piece: Piece) -> str:
         if not piece:
