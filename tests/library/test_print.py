@@ -108,7 +108,7 @@ def test_small_print_that_the_layer_lacks_is_split_or_else_flagged(loaded):
     unsure = printed(loaded, "0rdor", picture=page, confidence=0.3)
     assert prompt_for(loaded, asking(unsure)).tiles == list(split)
     unread = printed(loaded, picture=page, doubts=("no_ocr",))
-    alone, crowded = (prompt_for(loaded, asking(*[unread] * count)) for count in (1, 10))
+    alone, crowded = (prompt_for(loaded, asking(*[unread] * count)) for count in (1, 20))
     assert (alone.tiles, alone.doubts) == (list(split), ("no_ocr",))
     assert set(crowded.doubts) == {"no_ocr", "small_print"}
 

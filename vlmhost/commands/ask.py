@@ -68,7 +68,7 @@ def command(
 
     \b
       vlmhost ask --image cat.jpg "What is in this picture?"
-      vlmhost ask -i page.png --split "What is the title?"
+      vlmhost ask -i report.pdf "What is the title?"
       vlmhost ask -i cat.jpg --prompt "What is it?" --prompt "What colour?" --json
       vlmhost ask -i receipt.jpg --fields shop,date:date,total:money
       vlmhost ask --video clip.mp4 --from 1:00 --to 1:30 "What happens?"
