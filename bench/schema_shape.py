@@ -95,7 +95,7 @@ def f1(answer: object, truth: object) -> float:
 def main(model: str = "smolvlm2-256m", receipts: str = "10") -> None:
     rng = random.Random(0)
     scores: dict[tuple[str, bool], list[float | None]] = defaultdict(list)
-    with Session(model, local=True, threads=1) as session:
+    with Session(model, local=True, threads=1, text_layer=False) as session:
         for _ in range(int(receipts)):
             image, truths = receipt(rng)
             for job, (question, schema) in JOBS.items():

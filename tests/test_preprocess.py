@@ -18,7 +18,7 @@ from vlmhost.preprocess import make_tiles
 @pytest.fixture(scope="module")
 def real():
     """Nothing here starts its runner, or needs its weights."""
-    return Session(SMALL, local=True)
+    return Session(SMALL, local=True, text_layer=False)
 
 
 def assert_same_tiles(session, reference, ours, theirs, split):

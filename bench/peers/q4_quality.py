@@ -25,7 +25,7 @@ CHUNKS, CONTEXT = 6, 512
 
 
 def log_probabilities(text, **settings):
-    with Session(MODEL, local=True, backend="cpu", **settings) as session:
+    with Session(MODEL, local=True, backend="cpu", text_layer=False, **settings) as session:
         ids, runner = prompt_builder(session.model.info).encode_raw(text), session.start()
         for start in range(0, CHUNKS * CONTEXT, CONTEXT):
             for end in range(start + CONTEXT // 2 + 1, start + CONTEXT):

@@ -41,7 +41,7 @@ def test_moondream_crops(size, crops, tmp_path):
 
 def test_moondream_crops_at_its_real_size():
     """The ties between grids depend on the tile, and phones' 4:3 and cameras' 3:2 fall on them."""
-    source = Session("synthetic:moondream2", local=True)
+    source = Session("synthetic:moondream2", local=True, text_layer=False)
     reference = MoondreamReference(Checkpoint(seeded("moondream"), "moondream"))
     reference._configs[0].image_size = 378
     expected = {

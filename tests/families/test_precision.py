@@ -43,7 +43,7 @@ def test_outliers_in_qwens_tower_do_less_harm_at_the_default(tmp_path, convert):
 
     def rows(**options):
         with Session(model, local=True, backend="cpu", threads=1, **options) as session:
-            (tile,) = session.model.pictures.attach(picture).tiling.tiles
+            (tile,) = session.model.pictures.attach(picture, text_layer=False).tiling.tiles
             return session.start().image_rows(tile, 96)
 
     exact = rows(precision="high")

@@ -38,7 +38,8 @@ TALL = Image.open(COFFEE).convert("RGB").resize((75, 170))  # 5 x 11
 
 
 def exact(model, backend="cpu", **options):
-    return Session(model, local=True, precision="high", backend=backend, threads=1, **options)
+    options |= {"precision": "high", "text_layer": False}
+    return Session(model, local=True, backend=backend, threads=1, **options)
 
 
 @functools.cache

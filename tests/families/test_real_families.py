@@ -96,6 +96,6 @@ def test_the_first_smolvlm_is_prompted_as_its_own_processor_does():
     text = processor.apply_chat_template(
         [{"role": "user", "content": content}], add_generation_prompt=True
     )
-    session = Session("smolvlm-256m", local=True)
+    session = Session("smolvlm-256m", local=True, text_layer=False)
     ours = prompt_of(session, Turn("What?", (session.model.pictures.attach(CAT, split=True),)))
     assert ours.ids == processor(images=[Image.open(CAT)], text=text)["input_ids"][0]

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 matrix = functools.partial(pytest.param, marks=pytest.mark.matrix)
 
 SMALL, DEFAULT = "smolvlm2-256m", "smolvlm2-500m"
-EXACT = ["--local", "--weights", "f16", "--precision", "high", "--json"]
+EXACT = ["--local", "--weights", "f16", "--precision", "high", "--json", "--no-text-layer"]
 
 
 @functools.cache
@@ -33,7 +33,7 @@ def quality(alias, photos=PHOTOS, earlier=None, **settings):
     expected, ours = [], []
     history = [Turn(earlier, (), "Noted.")] if earlier else []
     messages = [("user", earlier), ("assistant", "Noted.")] if earlier else []
-    with Session(alias, local=True, **settings) as session:
+    with Session(alias, local=True, text_layer=False, **settings) as session:
         for photo in photos:
             prompt = real_reference(alias).prompt([*messages, ("user", PROMPT, photo)])
             _, answer = description(alias, photo)

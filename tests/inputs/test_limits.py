@@ -121,7 +121,7 @@ def test_pictures_are_refused_from_their_headers(ask, chat, session, tmp_path):
 def test_tiles_are_counted_rightly_from_a_size(session, split):
     for size in ((1, 1), (640, 480), (90, 2000), (333, 100), (100_000, 1)):
         picture = Picture.from_image(Image.new("L", size))
-        tiles = session.model.pictures.attach(picture, split=split).tiling.tiles
+        tiles = session.model.pictures.attach(picture, split=split, text_layer=False).tiling.tiles
         info = session.model.info
         assert count_tokens(size, info.preprocessing, split=split) == len(tiles) * info.tile_rows
 
