@@ -2,8 +2,9 @@
 
 import io
 
+import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from bench import screens
 from tests.support.running import CAT
@@ -87,3 +88,22 @@ def test_tiny_pictures(size):
     assert is_blank(image)
     image.putpixel((0, 0), (255, 255, 255))
     assert is_blank(image) == (size == (1, 1))
+
+
+def back_of_a_sheet():
+    """A noisy scan, with the shadow of the paper's edge and dust on the glass."""
+    noise = np.random.default_rng(0).normal(242, 3, (1754, 1240))
+    image = Image.fromarray(noise.clip(0, 255).astype(np.uint8)).convert("RGB")
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((0, 0, 5, 1754), "grey")
+    for x, y in ((200, 300), (900, 310), (640, 877), (100, 1600), (1100, 1400)):
+        draw.ellipse((x, y, x + 3, y + 3), "black")
+    return image
+
+
+def test_a_scan_with_specks_is_blank_but_not_with_one_small_or_faint_word():
+    assert is_blank(as_jpeg(back_of_a_sheet()))
+    for word, size, colour in (("7", 16, "black"), ("note", 8, "black"), ("Paid", 24, "lightgrey")):
+        image = back_of_a_sheet()
+        ImageDraw.Draw(image).text((600, 1690), word, colour, ImageFont.load_default(size))
+        assert not is_blank(as_jpeg(image))

@@ -10,9 +10,31 @@ _SCREEN_ASPECT = 1.55  # phones and tablets are 16:10 or longer; A4 and Letter a
 # 50 dp, on screens from 360 dp wide. Sideways, those along the longer edges are about half that.
 _BAR, _LOW_BAR = 0.14, 0.08
 
+_PAPER_ASPECTS = (1.294, 1.414)  # Letter and A4
+_SMALLEST_SCAN = 800  # pixels on the longer side: A4 at 72 dots to the inch
+_DARKEST_PAPER = 200
+
 
 def is_blank(image: Image.Image) -> bool:
-    """Whether an RGB picture is one flat colour, but for a phone's status and navigation bars."""
+    """Whether an RGB picture is one flat colour, but for a phone's bars or a scan's specks."""
+    return _is_blank_screen(image) or (_may_be_blank_paper(image) and is_blank_page(image))
+
+
+def is_blank_page(image: Image.Image) -> bool:
+    """The same for what is known to be a page. It has no bars: a heading alone is content."""
+    from vlmhost.inputs.specks import has_only_specks  # which imports numpy
+
+    return has_only_specks(image)
+
+
+def _may_be_blank_paper(image: Image.Image) -> bool:
+    aspect = max(image.size) / min(image.size)
+    if max(image.size) < _SMALLEST_SCAN or all(abs(aspect - of) > 0.02 for of in _PAPER_ASPECTS):
+        return False
+    return ImageStat.Stat(image.resize((8, 8), Image.Resampling.NEAREST)).median[1] > _DARKEST_PAPER
+
+
+def _is_blank_screen(image: Image.Image) -> bool:
     small = _flat_middle_reduced(image)
     if small is None:
         return False
