@@ -28,7 +28,7 @@ _WITH_TEXT = (
 class Annotations:
     links: list[tuple[Box, str]] = field(default_factory=list)
     check_boxes: list[tuple[Box, str]] = field(default_factory=list)  # TICKED or UNTICKED
-    may_have_text: bool = False
+    texts: list[Box] = field(default_factory=list)  # fields, notes and stamps
 
 
 def annotations_of(canvas: Canvas) -> Annotations:
@@ -47,7 +47,7 @@ def annotations_of(canvas: Canvas) -> Annotations:
             elif pdfium.FPDFAnnot_GetFormFieldType(page.formenv, handle) in _CHOICES:
                 found.check_boxes.append((box, TICKED if _is_ticked(handle) else UNTICKED))
             elif kind in _WITH_TEXT:
-                found.may_have_text = True
+                found.texts.append(box)
         pdfium.FPDFPage_CloseAnnot(handle)
     return found
 

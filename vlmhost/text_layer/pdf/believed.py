@@ -56,7 +56,7 @@ def believed_rows(
 
 def _mend(rows: list[Row], shown: Image.Image, engine: "Engine") -> None:
     """A map often lacks only the ligatures. Each is learnt from a word that OCR reads."""
-    learnt: dict[tuple[Font, int], str] = {}
+    learnt: dict[tuple[Font, int, float], str] = {}
     tries = 0
     for row in rows:
         for word in words_of(row) if any(glyph.text == UNKNOWN for glyph in row) else ():
@@ -73,5 +73,5 @@ def _mend(rows: list[Row], shown: Image.Image, engine: "Engine") -> None:
         glyph.text = learnt.get(_shape(glyph), UNKNOWN)
 
 
-def _shape(glyph: Glyph) -> tuple[Font, int]:
-    return glyph.run.font, hash((glyph.code, round((glyph.end - glyph.start) / glyph.run.size, 2)))
+def _shape(glyph: Glyph) -> tuple[Font, int, float]:
+    return glyph.run.font, glyph.code, round((glyph.end - glyph.start) / glyph.run.size, 2)

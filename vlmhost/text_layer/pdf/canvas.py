@@ -14,6 +14,8 @@ from vlmhost.text_layer.layer import Box
 
 Handle = Any  # PDFium's pointer to an object of a page
 
+_UNPAINTED = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE_CLIP)
+
 
 class Part(NamedTuple):
     """An object of a page."""
@@ -88,6 +90,16 @@ def parts_of(page: Any) -> Iterator[Part]:
                 waiting += (pdfium.FPDFFormObj_GetObject(handle, at) for at in range(count))
             else:
                 yield Part(handle, kind, level)
+
+
+def painted_texts(parts: Iterable[Part]) -> list[Part]:
+    """The text that OCR programs lay over a scan is not among them."""
+    return [
+        part
+        for part in parts
+        if part.kind == pdfium.FPDF_PAGEOBJ_TEXT
+        and pdfium.FPDFTextObj_GetTextRenderMode(part.handle) not in _UNPAINTED
+    ]
 
 
 def area_of(handle: Handle) -> float:

@@ -5,6 +5,7 @@ import re
 import statistics
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import closing
 from ctypes import c_double, create_string_buffer
 from itertools import groupby
@@ -14,7 +15,7 @@ import pypdfium2.raw as pdfium
 
 from vlmhost.inputs.pdf_document import UnusablePdfError
 from vlmhost.text_layer.layer import Box
-from vlmhost.text_layer.pdf.canvas import Canvas, Handle, address
+from vlmhost.text_layer.pdf.canvas import Canvas, Handle, Part, address, area_of, switched_off
 from vlmhost.text_layer.pdf.glyphs import ASCENT, DESCENT, UNKNOWN, Direction, Font, Glyph, Run
 
 MAX_CHARACTERS = 100_000  # on a page; a broadsheet newspaper has 30,000
@@ -22,18 +23,24 @@ MAX_CHARACTERS = 100_000  # on a page; a broadsheet newspaper has 30,000
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi(?!um)|^(cm|sf|ec)(ss)?bx|^cmb\d|-bd", re.I)
 _ITALIC = re.compile(r"ital|oblique|-(bold)?it$|^(cm|sf|ec)(bx)?(ti|sl)\d|^cmmi", re.I)
 _ITALIC_FLAG, _BOLD_FLAG = 1 << 6, 1 << 18
-_UNPAINTED = (pdfium.FPDF_TEXTRENDERMODE_INVISIBLE, pdfium.FPDF_TEXTRENDERMODE_CLIP)
 _LINE_END_HYPHENS = (0x02, 0xFFFE)  # PDFium's stand-ins
 _REPLACED = {"\xad": "-", "\uf0b7": "•", "\uf0a7": "▪"}  # the last two are Word's bullets
 _SHAPES = re.compile("[\u2f00-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]")  # radicals, ligatures, Arabic
+_LAM_ALEF = re.compile("\u0644[\u0622\u0623\u0625\u0627]")
 _NO_CHARACTER = re.compile("[\0-\x1f\x7f-\x9f\ud800-\uf8ff\ufffe\uffff]")
 _FLAT = 0.01  # of the font's size: the height that PDFium gives a glyph with no outline
 
 
-def glyphs_of(canvas: Canvas) -> list[Glyph]:
-    """In the order of the page's content. Hidden ones are among them."""
-    with closing(canvas.page.get_textpage()) as text:
-        check_count(text.count_chars())
+def glyphs_of(canvas: Canvas, texts: Sequence[Part]) -> list[Glyph]:
+    """Those of `texts`, in the order of the page's content. Hidden ones are among them."""
+    _check_count(len(texts))
+    for part in texts:
+        _widen(part.handle)
+    wanted = {address(part.handle) for part in texts}
+    every = (part.handle for part in canvas.parts if part.kind == pdfium.FPDF_PAGEOBJ_TEXT)
+    others = (handle for handle in every if address(handle) not in wanted)
+    with switched_off(others), closing(canvas.page.get_textpage()) as text:
+        _check_count(text.count_chars())
         glyphs = _Extraction(canvas, text.raw).glyphs()
     for glyph in glyphs:
         if not (glyph.text.isascii() and glyph.text.isprintable()):
@@ -44,12 +51,22 @@ def glyphs_of(canvas: Canvas) -> list[Glyph]:
     return glyphs
 
 
-def check_count(characters: int) -> None:
+def _check_count(characters: int) -> None:
     if characters > MAX_CHARACTERS:
         raise UnusablePdfError(
             f"it is over the limit of {MAX_CHARACTERS:,} characters on a page. "
             "Split the page, or add --no-text-layer"
         )
+
+
+def _widen(text: Handle) -> None:
+    """PDFium passes over a text of no width, such as one character of a font that is missing."""
+    if not area_of(text) and not pdfium.FPDFFont_GetIsEmbedded(pdfium.FPDFTextObj_GetFont(text)):
+        mode = pdfium.FPDFTextObj_GetTextRenderMode(text)
+        pdfium.FPDFTextObj_SetTextRenderMode(text, pdfium.FPDF_TEXTRENDERMODE_STROKE)
+        pdfium.FPDFPageObj_SetStrokeWidth(text, 1)
+        pdfium.FPDFPageObj_Transform(text, 1, 0, 0, 1, 0, 0)  # measures it again, with the stroke
+        pdfium.FPDFTextObj_SetTextRenderMode(text, mode)
 
 
 class _Extraction:
@@ -85,7 +102,8 @@ class _Extraction:
             code = ord("-")
         character = chr(code) if code <= 0x10FFFF else UNKNOWN
         is_guessed = pdfium.FPDFText_HasUnicodeMapError(self._text, index) == 1
-        if (character.isspace() and not is_guessed) or not (run := self._run(index)):
+        is_made_up = character.isspace() and pdfium.FPDFText_IsGenerated(self._text, index)
+        if is_made_up or not (run := self._run(index)):
             return None
 
         left, right, bottom, top = self._doubles
@@ -93,6 +111,10 @@ class _Extraction:
         ink = self._canvas.box(left.value, top.value, right.value, bottom.value)
         has_shape = min(ink.width, ink.height) > _FLAT * run.size
         is_missing = not (has_shape or run.font.is_embedded)
+        if character.isspace() and not is_guessed:
+            if not run.font.is_embedded or _height(ink, run) < 0.25 * run.size:
+                return None
+            character = UNKNOWN  # Word maps the glyphs that it has lost track of to a space
         if not has_shape and (is_guessed or not character.isprintable()):
             return None
         start, end, baseline = self._place(index, run.direction)
@@ -138,7 +160,7 @@ class _Extraction:
             mode = pdfium.FPDFTextObj_GetTextRenderMode(handle)
             is_stroked = mode == pdfium.FPDF_TEXTRENDERMODE_FILL_STROKE
             font = self._font(pdfium.FPDFTextObj_GetFont(handle))
-            self._runs[key] = Run(key, font, height, direction, mode not in _UNPAINTED, is_stroked)
+            self._runs[key] = Run(key, font, height, direction, is_stroked)
         return self._runs.get(key)
 
     def _font(self, handle: Handle) -> Font:
@@ -159,6 +181,8 @@ class _Extraction:
 def _as_printed(text: str) -> str:
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # joins the pairs
     text = _SHAPES.sub(lambda shape: unicodedata.normalize("NFKC", shape[0]), text)
+    if unicodedata.bidirectional(text[0]) in ("R", "AL") and not _LAM_ALEF.match(text):
+        text = text[::-1]  # PDFium reverses the letters of a ligature along with its line
     return _NO_CHARACTER.sub(UNKNOWN, _REPLACED.get(text, text))
 
 

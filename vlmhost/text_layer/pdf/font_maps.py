@@ -4,6 +4,7 @@ A font's map from glyphs to characters plays no part in drawing, so nothing show
 missing or scrambled. OCR reads a few words of each font, and they are compared.
 """
 
+import string
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -32,27 +33,37 @@ _SHORT, _TALL, _DEEP = "acemnorsuvwxz", "bdhklABCDEFGHIKLMNOPRSTUVWXYZ", "gpqy"
 
 
 def samples_of(rows: Sequence[Row]) -> dict[Font, list[Row]]:
-    """None are taken of a script that OCR does not know."""
+    """The words of each font that can be compared: those in a script that OCR knows."""
     stretches = defaultdict(list)
     for row in rows:
         for stretch in _stretches(row):
             stretches[stretch[0].run.font].append(stretch)
     fonts = sorted(stretches, key=lambda font: -len(stretches[font]))[:_MAX_FONTS]
-    return {font: list(_varied(stretches[font])) for font in fonts}
+    return {font: stretches[font] for font in fonts}
 
 
 def is_contradicted(samples: Sequence[Row], shown: Image.Image, engine: "Engine") -> bool:
-    """Where OCR is unsure, as of an ornate font, it takes the shapes to speak against it too."""
-    for sample in samples:
-        text, confidence = read(sample, shown, engine)
-        claimed, seen = _comparable(_text(sample)), _comparable(text)
-        likeness = Levenshtein.normalized_similarity(claimed, seen)
-        if confidence < _SURE:
-            if likeness < 0.3 and _is_garbled(sample):
+    """OCR errs too, so a second sample must bear out the first, if one has the same characters."""
+    for sample in _varied(samples):
+        if disputed := _disputed(sample, *read(sample, shown, engine)):
+            shared = [len(disputed & set(_text(each))) * (each is not sample) for each in samples]
+            second = samples[shared.index(max(shared))]
+            if not max(shared) or _disputed(second, *read(second, shown, engine)):
                 return True
-        elif likeness < 0.6 or _wrong_digits(_text(sample), text) >= (1 + (confidence < 0.98)):
-            return True
     return False
+
+
+def _disputed(sample: Row, seen: str, confidence: float) -> set[str]:
+    """Where OCR is unsure, as of an ornate font, the text must look wrong by itself too."""
+    claimed = _text(sample)
+    likeness = Levenshtein.normalized_similarity(_comparable(claimed), _comparable(seen))
+    if confidence < _SURE:
+        return set(claimed) if likeness < 0.3 and _is_garbled(sample) else set()
+    if likeness < 0.6:
+        return set(claimed)
+    seen = "".join(unicodedata.normalize("NFKC", seen).split())
+    pairs = zip(claimed, seen, strict=True) if len(claimed) == len(seen) else ()
+    return {one for one, other in pairs if one != other and {one, other} <= set(string.digits)}
 
 
 def looks_wrong(glyphs: Sequence[Glyph]) -> bool:
@@ -102,7 +113,7 @@ def _is_telling(stretch: Row) -> bool:
     return len(set(text)) >= _SHORTEST and knows(text.replace(UNKNOWN, ""))
 
 
-def _varied(stretches: list[Row]) -> Iterator[Row]:
+def _varied(stretches: Sequence[Row]) -> Iterator[Row]:
     """Digits count most, since a wrong one is the hardest to notice."""
     characters = [{glyph.text for glyph in stretch} for stretch in stretches]
     for number in range(_SAMPLES):
@@ -131,20 +142,6 @@ def _has_wrong_heights(glyphs: Sequence[Glyph]) -> bool:
             judged += 1
             wrong += (is_tall, is_deep) != (glyph.text in _TALL, glyph.text in _DEEP)
     return judged >= 10 and wrong > 0.35 * judged
-
-
-def _wrong_digits(claimed: str, seen: str) -> int:
-    seen = "".join(seen.split())
-    return (
-        sum(
-            edit.tag == "replace"
-            and claimed[edit.src_pos].isdigit()
-            and seen[edit.dest_pos].isdigit()
-            for edit in Levenshtein.editops(claimed, seen)
-        )
-        if len(claimed) == len(seen)
-        else 0
-    )
 
 
 def _comparable(text: str) -> str:

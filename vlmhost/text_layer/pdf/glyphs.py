@@ -58,7 +58,6 @@ class Run:
     font: Font
     size: float  # in pixels
     direction: Direction
-    is_painted: bool  # unlike the text that OCR programs lay over a scan
     is_stroked: bool  # which is how bold is made from a font that has none
 
 

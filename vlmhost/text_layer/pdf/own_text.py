@@ -12,9 +12,10 @@ from PIL import Image, ImageDraw
 from vlmhost.inputs.pdf import picture_scale, size_at
 from vlmhost.inputs.pdf_page import PdfPage
 from vlmhost.text_layer.layer import Box
-from vlmhost.text_layer.pdf.annotations import Annotations, annotations_of, flattened
-from vlmhost.text_layer.pdf.canvas import Canvas, Part, address, area_of, parts_of, switched_off
-from vlmhost.text_layer.pdf.extraction import check_count, glyphs_of
+from vlmhost.text_layer.pdf.annotations import TICKED, annotations_of, flattened
+from vlmhost.text_layer.pdf.canvas import Canvas, Part, area_of, painted_texts, parts_of
+from vlmhost.text_layer.pdf.check_boxes import drawn_check_boxes
+from vlmhost.text_layer.pdf.extraction import glyphs_of
 from vlmhost.text_layer.pdf.glyphs import Glyph
 from vlmhost.text_layer.pdf.visibility import visible
 
@@ -30,16 +31,18 @@ class OwnText:
     shown: Image.Image
     bare: Image.Image  # the same without its text
     glyphs: list[Glyph]
-    hidden: list[Glyph]
-    annotations: Annotations
+    links: list[tuple[Box, str]]
+    check_boxes: list[tuple[Box, str]]
 
     def without(self, glyphs: Iterable[Glyph]) -> Image.Image:
         """The page with those glyphs and the check boxes rubbed out."""
         rest = _mixed(self.shown, self.bare, glyphs)
-        for box, _ in self.annotations.check_boxes:
+        for box, _ in self.check_boxes:
             left, top, right, bottom = (round(side) for side in box)
-            beside = min(max(left - 2, 0), rest.width - 1), min(max(top, 0), rest.height - 1)
-            ImageDraw.Draw(rest).rectangle((left, top, right, bottom), rest.getpixel(beside))
+            beside = min(max(left - 3, 0), rest.width - 1), min(max(top, 0), rest.height - 1)
+            ImageDraw.Draw(rest).rectangle(
+                (left - 1, top - 1, right + 1, bottom + 1), rest.getpixel(beside)
+            )
         return rest
 
 
@@ -47,39 +50,48 @@ def own_text_of(source: PdfPage) -> OwnText:
     with source.opened() as page:
         picture_size = size_at(picture_scale(*page.get_size()), *page.get_size())
         parts = list(parts_of(page))
-        check_count(len(texts := _texts(parts)))
+        texts = painted_texts(parts)
         canvas = Canvas(page, _scale(page, parts), parts)
-        every = glyphs_of(canvas)
+        every = glyphs_of(canvas, texts)
         shown = canvas.draw()
         glyphs, bare = visible(every, texts, canvas, shown)
-        hidden = sorted(set(every) - set(glyphs), key=lambda glyph: glyph.index)
         annotations = annotations_of(canvas)
-        if annotations.may_have_text:
+        if annotations.texts:
             with flattened(canvas, source.index) as flat:
-                typed, untyped = _typed(flat, shown, {part.level for part in parts})
+                typed, untyped = _typed(flat, canvas, shown, annotations.texts)
             bare = _mixed(bare, untyped, typed)
             for glyph in typed:
                 glyph.index += len(every) + 1
             glyphs += typed
-    ticks = [box for box, _ in annotations.check_boxes]
+    boxes = annotations.check_boxes
+    boxes += [
+        (box, state)
+        for box, state in drawn_check_boxes(glyphs, shown, bare)
+        if not any(box.overlap(known) for known, _ in boxes)
+    ]
+    ticks = [box for box, state in boxes if state == TICKED]
     glyphs = [each for each in glyphs if not any(box.contains(*each.ink.centre) for box in ticks)]
-    return OwnText(picture_size, shown, bare, glyphs, hidden, annotations)
+    return OwnText(picture_size, shown, bare, glyphs, annotations.links, boxes)
 
 
-def _typed(flat: Canvas, shown: Image.Image, levels: set[int]) -> tuple[list[Glyph], Image.Image]:
+def _typed(
+    flat: Canvas, original: Canvas, shown: Image.Image, fields: Sequence[Box]
+) -> tuple[list[Glyph], Image.Image]:
     """The glyphs of the annotations, and the page without them."""
     last = pdfium.FPDFPage_CountObjects(flat.page) - 1
-    if last in levels:  # none had anything to draw
+    if original.parts and last <= original.parts[-1].level:  # none had anything to draw
         return [], shown
-    texts = [part for part in _texts(flat.parts) if part.level == last]
-    with switched_off(part.handle for part in _texts(flat.parts) if part.level != last):
-        glyphs = glyphs_of(flat)
-    addresses = {address(part.handle) for part in texts}
-    return visible([each for each in glyphs if each.run.address in addresses], texts, flat, shown)
-
-
-def _texts(parts: Sequence[Part]) -> list[Part]:
-    return [part for part in parts if part.kind == pdfium.FPDF_PAGEOBJ_TEXT]
+    texts = painted_texts(part for part in flat.parts if part.level == last)
+    glyphs = glyphs_of(flat, texts)
+    showing, bare = visible(glyphs, texts, flat, shown)
+    # A value that is too long or too high for its field is cut off there, but it is the value.
+    kept, runs = set(showing), {glyph.run for glyph in showing}
+    for glyph in glyphs:
+        if glyph not in kept and glyph.run in runs:
+            cell = glyph.cell
+            if all(field.overlap(cell) < 0.9 * cell.area for field in fields):
+                kept.add(glyph)
+    return [glyph for glyph in glyphs if glyph in kept], bare
 
 
 def _scale(page: Any, parts: Sequence[Part]) -> float:
@@ -90,14 +102,9 @@ def _scale(page: Any, parts: Sequence[Part]) -> float:
     if images and area_of(scan := max(images, key=area_of)) > 0.8 * width * height:
         across, down = c_uint(), c_uint()
         pdfium.FPDFImageObj_GetImagePixelSize(scan, across, down)
-        if not _has_painted_text(parts):
+        if not painted_texts(parts):
             fine = min(fine, math.sqrt(across.value * down.value / area_of(scan)))
     return max(fine, picture_scale(width, height))
-
-
-def _has_painted_text(parts: Sequence[Part]) -> bool:
-    modes = (pdfium.FPDFTextObj_GetTextRenderMode(part.handle) for part in _texts(parts))
-    return any(mode != pdfium.FPDF_TEXTRENDERMODE_INVISIBLE for mode in modes)
 
 
 def _mixed(image: Image.Image, bare: Image.Image, glyphs: Iterable[Glyph]) -> Image.Image:

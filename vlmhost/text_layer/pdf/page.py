@@ -1,16 +1,19 @@
 """A page's text layer: its own text where that is believed, and OCR for the rest of its print."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+
+from PIL import Image
 
 from vlmhost.inputs.pdf_page import PdfPage
 from vlmhost.text_layer import doubts
 from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
 from vlmhost.text_layer.pdf.believed import Ocr, believed_rows
-from vlmhost.text_layer.pdf.glyphs import UNKNOWN
-from vlmhost.text_layer.pdf.lines import line_of
+from vlmhost.text_layer.pdf.glyphs import UNKNOWN, Glyph
+from vlmhost.text_layer.pdf.lines import line_of, rows_of
 from vlmhost.text_layer.pdf.own_text import own_text_of
+from vlmhost.text_layer.pdf.remainder import may_have_print
 
 Size = tuple[int, int]
 
@@ -18,16 +21,40 @@ Size = tuple[int, int]
 def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     own = own_text_of(page)
     rows, doubted = believed_rows(own.glyphs, own.shown, ocr)
-    lines = [_with_links(line_of(row), own.annotations.links) for row in rows]
-    lines += [Line((Word(state, box),), "pdf") for box, state in own.annotations.check_boxes]
+    lines = [_with_links(line_of(row), own.links) for row in rows]
+    lines += [Line((Word(state, box),), "pdf") for box, state in own.check_boxes]
 
-    rest = ocr.in_image(own.without(set(own.glyphs) - set(doubted)))
-    rest = _turned(rest, -rest.turn % 360)
-    found = rest.doubts
-    if any(UNKNOWN in line.text for line in lines):
-        found += (doubts.UNREAD_PRINT,)
-    mixed = replace(rest, lines=(*lines, *rest.lines), doubts=tuple(dict.fromkeys(found)))
+    rest = _read(own.without(set(own.glyphs) - set(doubted)), ocr)
+    if lines:  # what is left is then mostly drawing, in which OCR sees lone characters
+        rest = replace(rest, lines=tuple(filter(_is_print, rest.lines)))
+    lost = _lost_words(doubted, rest)
+    is_marred = lost or any(UNKNOWN in word.text for word in _long_words(lines))
+    found = rest.doubts or ((doubts.UNREAD_PRINT,) if is_marred else ())
+    mixed = replace(rest, lines=(*lines, *rest.lines), doubts=found, unread=(*rest.unread, *lost))
     return _upright(_resized(mixed, own.picture_size))
+
+
+def _read(rest: Image.Image, ocr: Ocr) -> TextLayer:
+    """With its boxes in the page as it lies."""
+    layer = ocr.in_image(rest) if may_have_print(rest) else TextLayer(rest.size)
+    return _turned(layer, -layer.turn % 360)
+
+
+def _is_print(line: Line) -> bool:
+    characters = [each for each in line.text if each.isalnum()]
+    is_sure = line.text.isascii() and line.words[0].confidence > 0.95
+    return len(characters) > (0 if is_sure else 1)
+
+
+def _lost_words(doubted: list[Glyph], read: TextLayer) -> list[Box]:
+    """Those that neither source gives. A formula's lone signs do not count."""
+    seen = [*(line.box for line in read.lines), *read.unread]
+    boxes = (word.box for word in _long_words(map(line_of, rows_of(doubted))))
+    return [box for box in boxes if not any(each.contains(*box.centre) for each in seen)]
+
+
+def _long_words(lines: Iterable[Line]) -> Iterator[Word]:
+    return (word for line in lines for word in line.words if len(word.text) > 2)
 
 
 def _with_links(line: Line, links: Sequence[tuple[Box, str]]) -> Line:

@@ -7,7 +7,7 @@ switched off, or beyond the page's edge.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count, groupby
+from itertools import count, groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,17 +32,25 @@ def visible(
     if not texts:
         return [], shown
     smallest = min(_SMALLEST_POINTS * canvas.scale * 0.99, _SMALLEST_PIXELS)
-    glyphs = [each for each in glyphs if each.run.is_painted and each.run.size >= smallest]
+    glyphs = [each for each in glyphs if each.run.size >= smallest]
     parts = {address(part.handle): part for part in texts}
     drawn = [glyph for glyph in glyphs if not glyph.is_missing]
     bare = canvas.draw(without=[part.handle for part in texts])
-    found = _inked(drawn, _changed(shown, bare))
+    changed = _changed(shown, bare)
+    found = _inked(drawn, changed)
 
     # Where texts lie on each other, the ink of one would vouch for all.
+    beneath: set[Glyph] = set()
     for runs in _piled_runs([glyph for glyph in drawn if glyph in found]):
         without = canvas.draw(without=[parts[run.address].handle for run in runs])
         piled = [glyph for glyph in drawn if glyph.run in runs]
-        found -= set(piled) - _inked(piled, _changed(shown, without))
+        beneath |= found & set(piled) - _inked(piled, _changed(shown, without))
+    found -= beneath
+    if beneath:
+        # Of two equal glyphs on one spot PDFium lists only the first, though the second may show.
+        for glyph in found:
+            _within(glyph.ink, changed)[:] = False
+        found |= {glyph for glyph in beneath if _is_whole(_ink_of(glyph, changed))}
 
     if missing := [glyph for glyph in glyphs if glyph.is_missing]:
         marked = canvas.draw_with_marks((parts[each.run.address], each.ink) for each in missing)
@@ -57,14 +65,16 @@ def _changed(one: Image.Image, other: Image.Image) -> Mask:
 
 
 def _inked(glyphs: Sequence[Glyph], changed: Mask) -> set[Glyph]:
-    """A mark that falls on a rule changes nothing, so it is judged by its neighbours."""
-    found = {glyph for glyph in glyphs if _has_ink(glyph, changed)}
-    for at, glyph in enumerate(glyphs):
-        if glyph not in found:
-            near = glyphs[max(at - 1, 0) : at] + glyphs[at + 1 : at + 2]  # type: ignore[operator]
-            vouching = sum(each in found and _touch(each, glyph) for each in near)
-            if vouching >= (2 if glyph.text.isalnum() else 1) and _is_thin(glyph):
-                found.add(glyph)
+    """A glyph that shows in part, or a thin one that falls on a rule, goes by its neighbours."""
+    found = {glyph for glyph in glyphs if _is_whole(_ink_of(glyph, changed))}
+    for before, glyph in [*pairwise(glyphs), *pairwise(reversed(glyphs))]:
+        is_beside = before in found and glyph not in found and _touch(before, glyph)
+        if is_beside and _has_middle(_ink_of(glyph, changed)):
+            found.add(glyph)
+    for before, glyph, after in zip(glyphs, glyphs[1:], glyphs[2:], strict=False):
+        is_between = glyph not in found and before in found and after in found
+        if is_between and _is_thin(glyph) and _touch(before, glyph) and _touch(glyph, after):
+            found.add(glyph)
     return found
 
 
@@ -77,23 +87,24 @@ def _is_thin(glyph: Glyph) -> bool:
     return min(glyph.ink.width, glyph.ink.height) < 0.3 * glyph.run.size
 
 
-def _has_ink(glyph: Glyph, changed: Mask) -> bool:
-    """In its upper half, its lower half and its middle.
-
-    So neither a tail that sticks out under a redaction counts, nor the edge of a neighbour.
-    """
+def _ink_of(glyph: Glyph, changed: Mask) -> Mask:
+    """With its rows along the baseline."""
     pixels = _within(glyph.ink, changed)
-    if glyph.run.direction.turn % 180:
-        pixels = pixels.T
-    height, width = pixels.shape
-    if min(height, width) < 4:
-        return bool(pixels.any())
-    margin = width // 4
-    return bool(
-        pixels[: height // 2].any()
-        and pixels[height // 2 :].any()
-        and pixels[:, margin : width - margin].any()
-    )
+    return pixels.T if glyph.run.direction.turn % 180 else pixels
+
+
+def _is_whole(ink: Mask) -> bool:
+    """A tail that sticks out under a redaction is not enough."""
+    if min(ink.shape) < 4:
+        return bool(ink.any())
+    half = len(ink) // 2
+    return bool(ink[:half].any() and ink[half:].any()) and _has_middle(ink)
+
+
+def _has_middle(ink: Mask) -> bool:
+    """Ink at its sides alone may be a neighbour's."""
+    margin = ink.shape[1] // 4
+    return bool(ink[:, margin : ink.shape[1] - margin].any())
 
 
 def _is_filled(box: Box, changed: Mask) -> bool:
