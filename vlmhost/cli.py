@@ -17,9 +17,10 @@ from vlmhost import commands
 from vlmhost.base import signals
 from vlmhost.base.errors import VlmhostError, explain
 from vlmhost.commands import help_layout
+from vlmhost.inputs import pdf_passwords
 from vlmhost.jobs.keep.arguments import ANSWER_COMMAND, KEEPER_COMMAND
 from vlmhost.jobs.terminal import streams
-from vlmhost.jobs.terminal.console import say
+from vlmhost.jobs.terminal.console import ask_password, say
 
 STDOUT_CLOSED = 141
 
@@ -109,7 +110,8 @@ def run_here() -> None:
         Keeper(sys.argv[2], _status_of).serve()
     else:
         signals.unwind_on_termination()
-        cli(prog_name="vlmhost", windows_expand_args=False)  # click would expand prompts too
+        with pdf_passwords.asking(ask_password):
+            cli(prog_name="vlmhost", windows_expand_args=False)  # click would expand prompts too
 
 
 def _status_of(arguments: list[str]) -> int:

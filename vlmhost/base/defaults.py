@@ -27,3 +27,5 @@ CHECK_SECONDS = 7.0  # that a check waits for a screen
 MAX_KEEP_SECONDS = 7 * 24 * 3600
 MAX_FRAMES = 768  # taken from one video
 MAX_VIDEO_SECONDS = 24 * 3600
+
+PDF_PASSWORD_VARIABLE = "VLMHOST_PDF_PASSWORD"

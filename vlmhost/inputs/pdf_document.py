@@ -3,9 +3,12 @@
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any, BinaryIO
 
 from PIL import Image
+
+from vlmhost.inputs import pdf_passwords
 
 _pdfium_lock = threading.Lock()  # PDFium allows one call at a time, even on different documents
 
@@ -19,15 +22,42 @@ def opened(file: BinaryIO) -> Iterator[Any]:
     """Open it anew for each step: PDFium keeps all that it has parsed until it is closed."""
     import pypdfium2 as pdfium
 
+    from vlmhost.inputs import pdf_placeholders
+
+    name = getattr(file, "name", None)
+    passwords = pdf_passwords.candidates(name if isinstance(name, str) else "the PDF")
     try:
-        with _pdfium_lock, closing(pdfium.PdfDocument(file)) as document:
-            yield document
+        for password in chain([None], passwords):  # the lock is free while the user types
+            with _pdfium_lock:
+                with pdf_placeholders.unsupported_features() as unsupported:
+                    document = _unlocked(file, password)
+                if document is not None:
+                    with closing(document):
+                        if cause := pdf_placeholders.refusal(document, unsupported):
+                            raise UnusablePdfError(cause)
+                        yield document
+                    return
     except pdfium.PdfiumError as error:
-        if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
+        if error.err_code == pdfium.raw.FPDF_ERR_SECURITY:
             raise UnusablePdfError(
-                "it is an encrypted PDF. Open it with its password, and save a copy without one"
+                "it is encrypted for a certificate or with DRM. Print it to a PDF from its viewer"
             ) from error
         raise UnusablePdfError("it is a truncated or damaged PDF. Copy it again") from error
+    raise UnusablePdfError(f"it is an encrypted PDF. {pdf_passwords.remedy()}")
+
+
+def _unlocked(file: BinaryIO, password: str | None) -> Any:
+    """None if it takes another password."""
+    import pypdfium2 as pdfium
+
+    try:
+        return pdfium.PdfDocument(file, password)
+    except UnicodeEncodeError:  # a variable that is not UTF-8; the error would quote from it
+        return None
+    except pdfium.PdfiumError as error:
+        if error.err_code == pdfium.raw.FPDF_ERR_PASSWORD:
+            return None
+        raise
 
 
 def page_with_forms(document: Any, index: int) -> Any:

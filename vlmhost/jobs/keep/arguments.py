@@ -54,7 +54,8 @@ def keeper_name(arguments: list[str], confinement: list[object]) -> str:
         sorted(
             (name, value)
             for name, value in os.environ.items()
-            if name.startswith(_READ_AT_START) and name != VARIABLE
+            if name.startswith(_READ_AT_START)
+            and name not in (VARIABLE, defaults.PDF_PASSWORD_VARIABLE)
         ),
         confinement,
     )

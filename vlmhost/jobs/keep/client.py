@@ -6,6 +6,7 @@ import signal
 import sys
 
 import vlmhost
+from vlmhost.base import defaults
 from vlmhost.base.errors import InputError, RunnerError
 from vlmhost.jobs.keep import arguments, messages
 from vlmhost.jobs.keep.system import channel, streams
@@ -103,6 +104,7 @@ def _await_end(connection: channel.Connection) -> bytes:
 
 def _start_keeper(path: str) -> channel.Connection | None:
     environment = dict(os.environ)
+    environment.pop(defaults.PDF_PASSWORD_VARIABLE, None)  # it comes with each command
     if sys.path[0] == os.path.dirname(vlmhost.__path__[0]):
         # `python -m vlmhost` in a clone. -P leaves out the folder that the keeper starts in.
         inherited = environment.get("PYTHONPATH")

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from vlmhost.inputs import pdf_passwords
 from vlmhost.jobs.keep import messages
 from vlmhost.jobs.keep.system import channel, streams
 
@@ -51,7 +52,8 @@ class Command:
                 os.chdir(self.folder)
             except OSError:
                 raise Declined(messages.ALONE) from None
-            yield
+            with pdf_passwords.asking(lambda question: self._leave_terminal(stdin)):
+                yield
         finally:
             for stream in opened:
                 with suppress(OSError):
@@ -67,11 +69,14 @@ class Command:
         What feeds a pipe may need this keeper first, as in `vlmhost ask ... | vlmhost ask -`. And
         from a terminal it would go on reading after Ctrl-Z, and take what is typed to the shell.
         """
-        if self._is_repeatable():
-            if stdin.isatty():
-                raise Declined(messages.ALONE)
-            if not self.borrowed.has_input():
-                raise Declined(messages.LATER)
+        self._leave_terminal(stdin)
+        if self._is_repeatable() and not self.borrowed.has_input():
+            raise Declined(messages.LATER)
+
+    def _leave_terminal(self, stdin: io.RawIOBase) -> None:
+        """What must be typed is left to the caller, which then runs the command itself."""
+        if stdin.isatty() and self._is_repeatable():
+            raise Declined(messages.ALONE)
 
     def _is_repeatable(self) -> bool:
         """Whether the command can begin again, which it cannot if it may have emptied a pipe."""

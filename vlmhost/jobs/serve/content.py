@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from vlmhost.inputs import pdf_passwords
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.videos import Video
 from vlmhost.jobs.serve.errors import ApiError
@@ -24,7 +25,8 @@ class ImageUrl(BaseModel, frozen=True):
     detail: Detail | None = None
 
     def picture(self) -> Picture:
-        return Picture("the picture", _data(self.url, "image_url"))
+        with pdf_passwords.withheld():
+            return Picture("the picture", _data(self.url, "image_url"))
 
 
 class VideoUrl(BaseModel, frozen=True):

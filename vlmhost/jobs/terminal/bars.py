@@ -49,3 +49,15 @@ def bar(label: str, style: str, *, brief: bool) -> Iterator[Progress]:
                 _display.stop()
             if not brief:
                 _display.console.print(row.get_renderable())
+
+
+@contextmanager
+def paused() -> Iterator[None]:
+    """For a question, which the bars would be drawn over."""
+    with _lock:
+        _display.stop()
+        try:
+            yield
+        finally:
+            if _shown:
+                _display.start(refresh=True)

@@ -47,6 +47,12 @@ def say(text: str) -> None:
     print(start + printable(text), file=sys.stderr, flush=True)
 
 
+def ask_password(question: str) -> str | None:
+    from vlmhost.jobs.terminal import confirm
+
+    return confirm.ask_password(printable(question))
+
+
 def table(rows: list[list[str]]) -> str:
     """Left-aligned columns in plain text, which `grep` and `awk` can take apart."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
