@@ -22,6 +22,7 @@ from vlmhost.base.errors import (
 
 TYPE_CHECKING = False  # as in typing, whose import would slow every call to a kept model
 if TYPE_CHECKING:
+    from vlmhost.fields.field import Field
     from vlmhost.inputs.videos import Video
     from vlmhost.jobs.read.api import read_document
     from vlmhost.library.answer import Answer
@@ -35,6 +36,7 @@ __all__ = [
     "ContextError",
     "DeviceError",
     "DeviceLostError",
+    "Field",
     "InputError",
     "Location",
     "ModelError",
@@ -52,6 +54,7 @@ def __getattr__(name: str) -> object:
     # Importing the session brings numpy and Pillow, which `vlmhost --help` should not wait for.
     modules = {
         "Answer": "library.answer",
+        "Field": "fields.field",
         "Location": "library.pointing.location",
         "Session": "library.session",
         "TokenLogprob": "library.logprobs",

@@ -45,12 +45,12 @@ class Schema:
         if not isinstance(document, Mapping):
             raise self._refusal('it must be an object, such as {"type": "string"}')
         with self._explained():
-            self._root = schema_normal.normalise(document)
-            text.checked(json.dumps(self._root, ensure_ascii=False), "The schema")
+            self.root = schema_normal.normalise(document)  # in the normal form
+            text.checked(json.dumps(self.root, ensure_ascii=False), "The schema")
             if document and not _SHAPING & document.keys():  # an example, or a wrapped schema
                 raise self._refusal('it has no "type", so it would allow anything. Add one')
-            schema_validator.check_usable(self._root)
-            self._grammar = schema_grammar.Grammar(self._root)
+            schema_validator.check_usable(self.root)
+            self._grammar = schema_grammar.Grammar(self.root)
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
@@ -89,7 +89,7 @@ class Schema:
         from vlmhost.constraints.schema_guard import Guard
 
         matcher = self._grammar.matcher(vocabulary.tokenizer)
-        guard = Guard(self._root, self._grammar, vocabulary)
+        guard = Guard(self.root, self._grammar, vocabulary)
 
         def allowed() -> bytes:
             with self._explained():
@@ -115,7 +115,7 @@ class Schema:
                 "The answer is unfinished, so it does not fit the schema. "
                 "Allow more tokens, or set maxLength and maxItems."
             )
-        value = validated(self._root, answer)
+        value = validated(self.root, answer)
         if self._model is None:
             return value
         from pydantic import ValidationError

@@ -7,9 +7,10 @@ from typing import Any
 from vlmhost.text_layer.layer import Box
 
 NOT_ON_PAGE = "not_on_page"
-CLOSE_CALL = "close_call"  # the page has another value that fits nearly as well
+CLOSE_CALL = "close_call"  # another value on the page fits nearly as well, or little speaks for it
 AMBIGUOUS_DATE = "ambiguous_date"  # nothing settles the order of its day, month and year
 UNCLEAR_PRINT = "unclear_print"  # OCR is unsure of its characters
+UNCONVERTED = "unconverted"  # what the model read is no value that the schema allows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +21,7 @@ class Field:
     text: str  # the value for a sheet: 9.00 keeps its digits, and null is empty
     source: str = "model"  # or "pdf", "ocr" or "tree"
     printed: str | None = None  # as on the page, such as 1.234,50 or 25/12/18
-    picture: int | None = None  # which of the conversation's pictures and pages, from 0
+    picture: int | None = None  # which of the question's pictures and pages, from 0
     page: int | None = None  # its number in its document, from 1
     box: Box | None = None
     line: str | None = None  # the whole row that it stands in
@@ -39,7 +40,11 @@ class Field:
             stated[key] = [round(edge) for edge in stated[key]]
         if self.alternatives:
             stated["alternatives"] = list(self.alternatives)
-        return {each.name: stated[each.name] for each in _ORDER if each.name in stated}
+        names = (each.name for each in dataclasses.fields(self))
+        return {name: stated[name] for name in names if name in stated}
 
 
-_ORDER = dataclasses.fields(Field)
+@dataclass(frozen=True)
+class Extracted:
+    text: str  # JSON that fits the user's schema
+    fields: dict[str, Field]

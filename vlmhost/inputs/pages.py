@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -102,6 +103,12 @@ def pdf_page_of(picture: Picture) -> PdfPage | None:
         return picture.pdf_page if picture.pdf_page and picture.pdf_page.is_unchanged else None
     with header_of(picture, picture.name) as image:
         return PdfPage.at(picture.name, picture, 0) if image.format == "PDF" else None
+
+
+def page_number(name: str) -> int | None:
+    """Of the picture with this name, if it is a page of a document."""
+    match = re.search(r" \(page (\d+)\)$", name)
+    return int(match[1]) if match else None
 
 
 def dropped_pages(picture: Picture) -> str | None:

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 from vlmhost.base.errors import InputError, SchemaError, VlmhostError
 from vlmhost.constraints.choice_scorer import Chosen
 from vlmhost.constraints.schema import Schema
-from vlmhost.fields.field import Field
+from vlmhost.fields.field import Extracted, Field
 from vlmhost.library import doubts
-from vlmhost.library.completion import Thought
+from vlmhost.library.completion import Redraft, Thought
 from vlmhost.library.logprobs import TokenLogprob
 from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.request import Request
@@ -82,6 +82,8 @@ class Answer:
         self._schema = request.constraint if isinstance(request.constraint, Schema) else None
         self._parsed: Any = None
         self._pieces: list[str] = []
+        self._written: list[str] = []  # the same, but for what is held back
+        self._is_held_back = bool(plan.extraction and plan.extraction.may_change)
         self._is_runaway = False
         self._is_unread = True
         self._has_ended = False  # without a failure
@@ -281,10 +283,14 @@ class Answer:
                     record.token_ids = list(reply.token_ids)
                     record.probabilities = reply.probabilities
                     yield self._add(reply.text)
+                elif isinstance(reply, Redraft):
+                    self._forget_tokens()
+                elif isinstance(reply, Extracted):
+                    self._written, record.fields = [reply.text], reply.fields
                 else:
                     yield self._add_token(reply)
 
-        added = self._add(stream.finish())
+        added = self._add("".join(self._written) * self._is_held_back + stream.finish())
         record.backend = dict(record.backend)  # as it is now: the runner's own may yet change
         if thoughts:
             record.thinking = b"".join(thoughts).decode(errors="replace").strip()
@@ -306,10 +312,15 @@ class Answer:
         record.token_ids.append(token.id)
         if plan.spell_logprobs and record.logprobs is not None:
             record.logprobs.append(TokenLogprob.of(token, plan.spell_logprobs))
-        added = self._add(plan.stream.push(token.id))
+        self._written.append(piece := plan.stream.push(token.id))
         if len(record.token_ids) % _LOOP_CHECK_EVERY == 0 and not plan.stream.stopped:
-            self._is_runaway = plan.is_runaway("".join(self._pieces))
-        return added
+            self._is_runaway = plan.is_runaway("".join(self._written))
+        return not self._is_held_back and self._add(piece)
+
+    def _forget_tokens(self) -> None:
+        self._written, self._record.token_ids = [], []
+        if self._record.logprobs:
+            self._record.logprobs = []
 
     def _judge(self, runners_reason: str) -> None:
         """Say why it ended, what is doubtful about it, and whether it fits its schema."""
@@ -332,6 +343,12 @@ class Answer:
                 self._parsed = self._schema.parse(text, record.finish_reason)
             except SchemaError as error:
                 record.schema_error = str(error)
+        if record.schema_error:
+            record.fields = None
+        elif extraction := self._plan.extraction:
+            record.fields = record.fields or extraction.describe(text)
+            flags = (flag for each in record.fields.values() for flag in each.flags)
+            record.flags += dict.fromkeys(flags)
 
     def _add(self, piece: str) -> bool:
         if piece:

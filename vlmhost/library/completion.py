@@ -7,6 +7,7 @@ from typing import Protocol
 
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.choice_scorer import ChoiceScorer, Chosen
+from vlmhost.fields.field import Extracted
 from vlmhost.inputs.tiles import Tile
 from vlmhost.prompt.messages import Prompt
 from vlmhost.protocol import Encoded, End, Masker, Scores, Token
@@ -21,7 +22,12 @@ class Thought:
     is_cut: bool  # the thoughts have reached their limit with it
 
 
-Update = Encoded | Thought | Token | Chosen | End
+@dataclass(frozen=True)
+class Redraft:
+    """The tokens so far, which were held back, are void. The model begins again."""
+
+
+Update = Encoded | Thought | Token | Redraft | Extracted | Chosen | End
 """What a completion makes of the runner's replies."""
 
 IsCancelled = Callable[[], bool]

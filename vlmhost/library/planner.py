@@ -32,6 +32,7 @@ from vlmhost.stream import Spelling, TextStream, on_one_line, spelling_of
 
 if TYPE_CHECKING:
     from vlmhost.constraints.schema_guard import Vocabulary
+    from vlmhost.fields.extraction import Extraction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +44,7 @@ class AnswerPlan:
     completion: Completion
     tokens: int  # the most that prompt, thoughts and answer can come to
     stream: TextStream
+    extraction: "Extraction | None"  # with a schema
     spell_logprobs: Spelling | None  # None unless they are asked for
     is_runaway: Callable[[str], bool]  # whether a text so far is sure to be a loop
     dropped_turns: int
@@ -87,7 +89,8 @@ class Planner:
         prompt, dropped_turns = fitted[-1]
         planning_ms = (time.perf_counter() - began) * 1000
 
-        answering = partial(self._completion, asked, request.constraint)
+        extraction = _extraction(request)
+        answering = partial(self._completion, asked, request.constraint, extraction)
         # Also before thoughts, so that a constraint that cannot be met is refused at once.
         completion = answering([each for each, _ in fitted], generation)
         if block:
@@ -101,6 +104,7 @@ class Planner:
             completion=completion,
             tokens=len(prompt.ids) + room,
             stream=stream,
+            extraction=extraction,
             spell_logprobs=None if generation.logprobs is None else self._spelling_in_full(),
             is_runaway=self.preset.is_runaway,
             dropped_turns=dropped_turns,
@@ -155,6 +159,7 @@ class Planner:
         self,
         asked: Sequence[Wording],
         constraint: Constraint,
+        extraction: "Extraction | None",
         prompts: Sequence[Prompt],
         generation: Generation,
     ) -> Completion:
@@ -164,8 +169,17 @@ class Planner:
             for prompt in prompts:
                 self.window.check(prompt, max(map(len, scorer.answers)))
             return Choosing(prompts, scorer)
-        new_masker = partial(self._masker, constraint) if constraint else None
-        return Generating(prompts[0], generation, new_masker)
+        generating = partial(self._generating, prompts[0], generation)
+        if extraction and extraction.may_change:
+            from vlmhost.library.extracting import Extracting
+
+            return Extracting(prompts[0], extraction, generating, self.prompts, self.window.size)
+        return generating(constraint)
+
+    def _generating(
+        self, prompt: Prompt, generation: Generation, grammar: Schema | Pattern | TaggedCalls | None
+    ) -> Generating:
+        return Generating(prompt, generation, partial(self._masker, grammar) if grammar else None)
 
     def _check_steering(self, generation: Generation, constraint: Constraint) -> None:
         biased, model = dict(generation.logit_bias), self._info
@@ -219,6 +233,16 @@ class Planner:
     @cached_property
     def _vocabulary(self) -> "Vocabulary":
         return vocabulary_of(self._info)
+
+
+def _extraction(request: Request) -> "Extraction | None":
+    if not isinstance(request.constraint, Schema):
+        return None
+    from vlmhost.fields.extraction import Extraction
+    from vlmhost.library.extracting import document_of
+
+    document = document_of(() if isinstance(request.prompt, str) else request.prompt)
+    return Extraction(request.constraint, document, request.generation.date_order)
 
 
 def _reworded(messages: Sequence[Message], wording: Wording) -> Sequence[Message]:

@@ -12,6 +12,8 @@ from vlmhost.base.errors import DeviceError, InputError, VlmhostError
 from vlmhost.base.formatting import plural
 from vlmhost.base.outputs import Output
 from vlmhost.base.settings import FrameChoice, Generation
+from vlmhost.constraints.field_list import schema_of
+from vlmhost.constraints.schema import Schema
 from vlmhost.inputs import text
 from vlmhost.inputs.attachment import Attachment, Source
 from vlmhost.inputs.page_ranges import PageRanges
@@ -58,6 +60,7 @@ class Chat:
         self._keep = keep
         self._pending: list[Attachment] = []
         self._unanswered: str | None = None  # the last question, if it failed or was cancelled
+        self._schemas: dict[str, Schema] = {}  # of /fields, by their questions, for /retry
         self._last: dict[str, Any] = {}
         self._done = False
         self._device_wait = math.inf if interactive else _SCRIPT_DEVICE_WAIT
@@ -147,15 +150,22 @@ class Chat:
             self._pending, self._unanswered = before
             raise
 
-    def _ask(self, question: str) -> None:
+    def _ask(self, question: str, schema: Schema | None = None) -> None:
         self._unanswered = question
+        if schema:
+            self._schemas[question] = schema
 
         def on_answered() -> None:
             self._pending, self._unanswered = [], None
 
+        generation = dataclasses.replace(self._generation, stop=()) if schema else self._generation
         self._show_answer(
-            self._session.send(question, self._pending, self._generation), on_answered
+            self._session.send(question, self._pending, generation, schema), on_answered
         )
+
+    def _fields(self, argument: str) -> None:
+        schema = schema_of(argument)
+        self._ask(schema.question or "", schema)
 
     def _show_answer(self, answer: Answer, on_answered: Callable[[], None] = lambda: None) -> None:
         """Raises KeyboardInterrupt if the answer is cancelled. What it said until then is kept."""
@@ -203,14 +213,14 @@ class Chat:
 
     def _retry(self) -> None:
         if self._unanswered is not None:
-            self._ask(self._unanswered)
+            self._ask(self._unanswered, self._schemas.get(self._unanswered))
             return
         turns, pending, answered = list(self._session.turns), self._pending, self._answered
         if (last := self._session.undo()) is None:
             raise InputError("There is nothing to retry.")
         self._pending = list(last.attachments)
         try:
-            self._ask(last.question)
+            self._ask(last.question, self._schemas.get(last.question))
         finally:
             self._pending, self._unanswered = pending, None
             if self._answered == answered:
@@ -363,6 +373,7 @@ COMMANDS = {
     "/image": _Command(Chat._image, "PATH [QUESTION]"),
     "/video": _Command(Chat._video, "PATH [QUESTION]", "Attach a video"),
     "/screen": _Command(Chat._screen, "[QUESTION]", "Attach what the device shows now"),
+    "/fields": _Command(Chat._fields, "NAME[:TYPE],...", "Ask for these fields of the picture"),
     "/undo": _Command(Chat._undo, "", "Take back the last attached picture, or else the last turn"),
     "/retry": _Command(Chat._retry, "", "Ask the last question again"),
     "/continue": _Command(Chat._continue, "", "Go on with an answer that was cut or stopped"),

@@ -49,15 +49,16 @@ class _Completion(ABC):
     def _whole(self, results: Sequence[Result], contents: Sequence[Json]) -> Json:
         choices = [
             self._choice(number, result.finish_reason, result.answer.logprobs, **content)
+            | result.fields
             for number, (result, content) in enumerate(zip(results, contents, strict=True))
         ]
         flags = list(dict.fromkeys(flag for result in results for flag in result.answer.flags))
         sources = results[0].answer.sources  # the answers share their pictures
-        fields = {"object": self._kind, "choices": choices, "usage": _usage(results)}
-        return self._common | fields | {"flags": flags, "sources": sources}
+        members = {"object": self._kind, "choices": choices, "usage": _usage(results)}
+        return self._common | members | {"flags": flags, "sources": sources}
 
     def _last_chunk(self, number: int, result: Result, **content: object) -> str:
-        choice = self._choice(number, result.finish_reason, None, **content)
+        choice = self._choice(number, result.finish_reason, None, **content) | result.fields
         return self._chunk([choice], flags=result.answer.flags, sources=result.answer.sources)
 
     def _next_chunk(self, number: int, tokens: Tokens = (), **content: object) -> str:

@@ -44,8 +44,9 @@ class ResponseReply:
         }
         status = _status(result)
         cut = {"reason": "max_output_tokens"} if status == "incomplete" else None
-        fields = {"output": list(self._items(result)), "usage": usage, "incomplete_details": cut}
-        return self._response(status) | fields | {"flags": answer.flags, "sources": answer.sources}
+        members = {"output": list(self._items(result)), "usage": usage, "incomplete_details": cut}
+        ours = {"flags": answer.flags, "sources": answer.sources} | result.fields
+        return self._response(status) | members | ours
 
     def piece(self, number: int, piece: Piece) -> str:
         if not piece:

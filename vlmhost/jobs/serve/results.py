@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from vlmhost.base.errors import SchemaError
 from vlmhost.constraints.calls import PlainCall, TaggedCalls
@@ -47,6 +48,12 @@ class Result:
     calls: list[IssuedCall]
     finish_reason: str
     repeats_prompt: bool = False  # of the answer before
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """As a member of a reply. It has none without a schema, or with calls."""
+        fields = {path: each.to_dict() for path, each in self.answer.fields.items()}
+        return {"fields": fields} if fields and not self.calls else {}
 
     @property
     def output_tokens(self) -> int:

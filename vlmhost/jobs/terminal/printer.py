@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vlmhost.base.formatting import plural
+from vlmhost.fields import field
 from vlmhost.inputs import doubts as input_doubts
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.library import doubts
@@ -87,8 +88,26 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
         "what is left of it.",
         input_doubts.THINNED_VIDEO: "Frames of the video were left out, to fit the context. "
         "Raise --context, or choose a part with --from and --to.",
-    }
+    } | _about_fields(answer)
     return [sentences.get(flag, f"The answer is flagged {flag}.") for flag in answer.flags]
+
+
+def _about_fields(answer: Answer) -> dict[str, str]:
+    sentences = {
+        field.NOT_ON_PAGE: "Not found on the page: {}.",
+        field.CLOSE_CALL: "A close call: {}. Check it against the picture.",
+        field.AMBIGUOUS_DATE: "The order of day and month is unknown: {}. Give --date-order.",
+        field.UNCLEAR_PRINT: "The print is hard to read: {}. Check it against the picture.",
+        field.UNCONVERTED: "What the model read does not fit the schema: {}.",
+    }
+    for flag, sentence in sentences.items():
+        flagged = [
+            f"{name} (or {' or '.join(each.alternatives)})" if each.alternatives else name
+            for name, each in answer.fields.items()
+            if flag in each.flags
+        ]
+        sentences[flag] = sentence.format(", ".join(flagged))
+    return sentences
 
 
 def _dropped(answer: Answer) -> str:

@@ -1,0 +1,44 @@
+"""Picks one of the page's candidates, by its evidence and by how likely the model finds it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from vlmhost.fields.candidate import Candidate
+
+Likelihoods = Callable[[Sequence[Candidate]], Sequence[float]]
+"""The model's log-probability of each."""
+
+# Tuned with SmolVLM2-500M on receipts 000 to 199 of SROIE. A small model can be sure and wrong, so
+# its say has a limit.
+_MODEL_WEIGHT = 0.5
+_MODEL_LIMIT = 3.0
+_CLOSE = 1.5
+_MOST_SCORED = 5
+
+
+@dataclass(frozen=True)
+class Choice:
+    winner: Candidate
+    close: tuple[Candidate, ...] = ()
+
+
+def choose(
+    candidates: Sequence[Candidate], written: Candidate | None, likelihoods: Likelihoods
+) -> Choice:
+    """`written` is the one that the model wrote, which is scored even if others crowd it out."""
+    ranked = sorted(candidates, key=lambda each: (-each.evidence, each is not written))
+    reach = ranked[0].evidence - _MODEL_LIMIT - _CLOSE
+    rivals = [
+        each
+        for place, each in enumerate(ranked)
+        if each.evidence > reach and (place < _MOST_SCORED or each is written)
+    ]
+    if len(rivals) == 1:
+        return Choice(rivals[0])
+    logs = likelihoods(rivals)
+    scores = {
+        each: each.evidence + max(_MODEL_WEIGHT * (log - max(logs)), -_MODEL_LIMIT)
+        for each, log in zip(rivals, logs, strict=True)
+    }
+    winner, *others = sorted(rivals, key=lambda each: -scores[each])
+    return Choice(winner, tuple(each for each in others if scores[winner] - scores[each] < _CLOSE))

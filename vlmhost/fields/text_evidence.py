@@ -1,0 +1,169 @@
+"""Which of a page's lines names the shop, and which of its codes is the invoice's number."""
+
+import re
+import statistics
+from collections.abc import Iterator
+
+from vlmhost.fields import labels
+from vlmhost.fields.amounts import CURRENCY_SIGN
+from vlmhost.fields.candidate import LABELLED, Candidate
+from vlmhost.fields.dates import find_dates
+from vlmhost.fields.document import GAP, Document, Row, Span
+from vlmhost.fields.folding import fold, squeeze
+from vlmhost.fields.labels import Label
+
+_HEAD = 10  # rows, among which a shop's name can stand with nothing else to show for it
+_LEGAL_FORM = re.compile(
+    r"(?:\b(?:inc|llc|llp|ltd|limited|corp|corporation|plc|plt|gmbh|mbh|ohg|kg|ag|e\.k|b\.?v|n\.v|"
+    r"s\.?a\.?r\.?l|sas|s\.a(?:\.u)?|s\.l(?:\.u)?|s\.r\.[lo]|s\.p\.a|d\.o\.o|z o\.o|a/s|aps|ab|oy|"
+    r"ltda|kft|uab|s/b|berhad)|bhd|sdn\W*b\w\w)(?!\w)\.?|有限公司|株式会社",
+    re.IGNORECASE,
+)
+_TRADE = re.compile(
+    r"enterprise|trading|company|\bco\b|restaura|restoran|ristorante|\bcafe|coffee|bistro|\bbar\b|"
+    r"bakery|backerei|hotel|\bshop\b|\bstores?\b|mar[kc]e?t\b|\bmart\b|mercado|pharma|apotheke|hardware"
+)
+_ADDRESS = re.compile(
+    r"\b(?:street|st|road|rd|avenue|ave|blvd|lane|drive|suite|floor|level|lot|unit|jalan|jln|taman|"
+    r"rue|via|calle|avda|plaza|p\.?o\.? box)\b|(?:strasse|str\.|platz|weg|straat|gatan)(?!\w)|"
+    r"\bno\W*\d|\b\d{4,6}\b|^\d+\w?[,-]"
+)
+_NO_NAME = re.compile(
+    r"invoice|receipt|rechnung|quittung|beleg|fa[ck]tu+ra?|\bbill\b|\bcopy\b|\border\b|thank|danke|"
+    r"welcome|willkommen|\btel\b|\bfax\b|phone|www\.|\.com\b|\w@\w+\.|cashier|\bdate\b|\btable\b|"
+    rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|\bpage\b|\d[.,:]\d\d|:|{CURRENCY_SIGN}"
+)
+_CUSTOMER = re.compile(
+    r"(?:bill(?:ed)?|sold|ship|invoice|deliver) ?to\b|^to\b|customer|client|kunde"
+)
+_LEAD_IN = re.compile(
+    r"\W*(?:(?:welcome to|willkommen (?:bei|im|in)|thank you for \w+ (?:at|with)|"
+    r"(?:owned|operated|managed) by|from:|seller:|vendor:|supplier:)\W*)?",
+    re.IGNORECASE,
+)
+# A number in the companies' register, a branch's number, or ornament.
+_TAIL = re.compile(r"(?:\W*\([^()]*\d{4}[^()]*\)?|\s*#\s*\d+|\s+[A-Z]{0,2}\d{5,}\S*)?[^\w.)!]*$")
+_CODE = re.compile(r"(?<![\w/.-])(?=[A-Za-z/-]*\d)\w[\w/.-]*\w")
+
+
+def shops(document: Document) -> list[Candidate]:
+    found: dict[str, Candidate] = {}
+    for span in _names(document):
+        each = shop_at(document, span)
+        key = squeeze(str(each.value))
+        if key not in found or each.evidence > found[key].evidence:
+            found[key] = each
+    return list(found.values())
+
+
+def shop_at(document: Document, span: Span) -> Candidate:
+    """The weights were tuned on receipts 000 to 199 of SROIE, and on some from other countries."""
+    name, row = document.printed(span), document.row_at(span.start)
+    text, last = fold(name), document.row_at(span.end - 1)
+    below = [fold(each.text) for each in document.rows[last.index + 1 : last.index + 3]]
+    above = [fold(each.text) for each in document.rows[max(row.index - 2, 0) : row.index + 1]]
+    form = _LEGAL_FORM.search(name)
+    in_head = row.index < _HEAD
+    evidence = (
+        (3 - 0.4 * row.index if in_head else -1)
+        + 3.5 * bool(form)
+        + 1.5 * bool(_TRADE.search(text) and not form)
+        + 1.5 * bool(below and _ADDRESS.search(below[0]))
+        + 0.5 * any(map(_ADDRESS.search, below))
+        + 1.0 * (_height(document, span) > 1.3 * _usual_height(document))
+        + 1.5 * _is_in_a_web_address(text, document)
+        - 4 * bool(_ADDRESS.search(text) and not form)
+        - 4 * bool(_NO_NAME.search(text))
+        - 4 * any(map(_CUSTOMER.search, above))
+        - 2 * any(_ADDRESS.search(each) for each in above[:-1] if in_head and not form)
+        - 4 * (_is_only_a_form(name) or sum(map(str.isalpha, name)) < 3)
+    )
+    return Candidate(name, span, evidence)
+
+
+def document_numbers(document: Document) -> list[Candidate]:
+    found: dict[str, Candidate] = {}
+    for row in document.rows:
+        dates = [each for each in find_dates(row.text) if not each.is_compact]
+        for match in _CODE.finditer(row.text):
+            span, before = row.span(*match.span()), row.text[: match.start()][-40:]
+            if any(each.start < match.end() and match.start() < each.end for each in dates):
+                continue
+            if Label.NUMBER in map(labels.of_number, (before, document.heading(span))):
+                is_beside = labels.of_number(before) == Label.NUMBER
+                says_number = bool(re.search(r"(?i)#|n[or°º]\W*$|num", before))
+                evidence = LABELLED - 1 + 2 * is_beside + is_beside * says_number
+                found.setdefault(match[0], Candidate(match[0], span, evidence))
+    return list(found.values())
+
+
+def _names(document: Document) -> Iterator[Span]:
+    """The lines at the head and those with a legal form, and names that take two lines."""
+    previous: Span | None = None
+    for row in document.rows:
+        if row.index >= _HEAD and not _LEGAL_FORM.search(row.text):
+            previous = None
+            continue
+        spans = [span for each in _pieces(row) if (span := _trimmed(document, each))]
+        for span in spans:
+            yield span
+            if form := _last_form(document, span):
+                yield Span(span.start, form)
+        if previous and len(spans) == 1 and _continues(document, previous, spans[0]):
+            yield Span(previous.start, spans[0].end)
+        previous = spans[0] if len(spans) == 1 else None
+
+
+def _pieces(row: Row) -> Iterator[Span]:
+    """Display type has such wide spaces that one name can be several lines."""
+    at, boxes = 0, [line.box for line in row.lines]
+    start = 0
+    for line, box, following in zip(row.lines, boxes, [*boxes[1:], None], strict=True):
+        at += len(line.text)
+        if not following or following.left - box.right > 1.5 * box.height:
+            yield row.span(start, at)
+            start = at + len(GAP)
+        at += len(GAP)
+
+
+def _trimmed(document: Document, span: Span) -> Span | None:
+    text = document.text[span.start : span.end][:200]
+    lead_in, tail = _LEAD_IN.match(text), _TAIL.search(text)
+    assert lead_in
+    assert tail
+    start, end = lead_in.end() - text[: lead_in.end()].endswith("("), tail.start()
+    has_letters = any(map(str.isalpha, text[start:end]))
+    return Span(span.start + start, span.start + end) if has_letters else None
+
+
+def _last_form(document: Document, span: Span) -> int | None:
+    """Where the name ends in a line that goes on with the address."""
+    ends = [each.end() for each in _LEGAL_FORM.finditer(document.text, *span)]
+    return ends[-1] if ends and ends[-1] < span.end else None
+
+
+def _continues(document: Document, first: Span, second: Span) -> bool:
+    start, end = document.printed(first), document.printed(second)
+    is_open = start.endswith("&") or end.startswith(("&", "(")) or _is_only_a_form(end)
+    is_on_one = document.row_at(first.start).picture == document.row_at(second.start).picture
+    return is_open and is_on_one and not re.search(r"\d{4}", end)
+
+
+def _is_only_a_form(name: str) -> bool:
+    """Such as "Co. (M) Sdn Bhd" or "Trading Ltd", under the rest of the name."""
+    rest = _TRADE.sub("", fold(_LEGAL_FORM.sub("", re.sub(r"\(.*?\)", "", name))))
+    return len(squeeze(rest)) < 2
+
+
+def _is_in_a_web_address(name: str, document: Document) -> bool:
+    domains = re.findall(r"(?i)(?:www\.|@)([a-z\d-]{3,63})\.[a-z]{2}", document.text)
+    return any(squeeze(name).startswith(squeeze(each)) for each in domains)
+
+
+def _height(document: Document, span: Span) -> float:
+    return statistics.median(word.box.height for word in document.words(span))
+
+
+def _usual_height(document: Document) -> float:
+    rows = document.rows[: 4 * _HEAD]
+    return statistics.median(line.words[0].box.height for row in rows for line in row.lines)
