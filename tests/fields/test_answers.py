@@ -35,7 +35,7 @@ def digits(speaking):
 
 def test_a_draft_that_cannot_be_converted_is_written_again(session):
     schema = object_of(on={"type": "string", "format": "date"})
-    answer = session.ask("When?", schema=schema, logprobs=0)
+    answer = session.ask("When?", schema=schema, logprobs=0, temp=5, seed=1)
     assert list(answer) == [answer.text]
     assert date.fromisoformat(answer.parsed["on"])
     assert answer.flags == ["unconverted"]
