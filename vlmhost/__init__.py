@@ -10,6 +10,8 @@ from importlib import import_module
 
 from vlmhost.base.errors import (
     BuildError,
+    CannotTellError,
+    CheckError,
     ContextError,
     DeviceError,
     DeviceLostError,
@@ -27,12 +29,16 @@ if TYPE_CHECKING:
     from vlmhost.jobs.read.api import read_document
     from vlmhost.library.answer import Answer
     from vlmhost.library.logprobs import TokenLogprob
+    from vlmhost.library.phone.phone import Phone
+    from vlmhost.library.phone.snapshot import Snapshot
     from vlmhost.library.pointing.location import Location
     from vlmhost.library.session import Session
 
 __all__ = [
     "Answer",
     "BuildError",
+    "CannotTellError",
+    "CheckError",
     "ContextError",
     "DeviceError",
     "DeviceLostError",
@@ -40,9 +46,11 @@ __all__ = [
     "InputError",
     "Location",
     "ModelError",
+    "Phone",
     "RunnerError",
     "SchemaError",
     "Session",
+    "Snapshot",
     "TokenLogprob",
     "Video",
     "VlmhostError",
@@ -56,7 +64,9 @@ def __getattr__(name: str) -> object:
         "Answer": "library.answer",
         "Field": "fields.field",
         "Location": "library.pointing.location",
+        "Phone": "library.phone.phone",
         "Session": "library.session",
+        "Snapshot": "library.phone.snapshot",
         "TokenLogprob": "library.logprobs",
         "Video": "inputs.videos",
         "read_document": "jobs.read.api",

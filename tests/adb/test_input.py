@@ -1,11 +1,14 @@
 """Keys, text, the keyboard and launching, through a real adbd and mksh."""
 
 import random
+import secrets
 import string
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.remote import Remote
+from tests.support.running import eventually, vlmhost
 from vlmhost import DeviceError, InputError
 from vlmhost.adb import input, keyboard
 
@@ -43,6 +46,20 @@ def test_typed_text_stays_text(android, remote):
     android.phone.install("input", f"echo '{denied}' >&2")
     with pytest.raises(DeviceError, match=r"Cannot type .*INJECT_EVENTS.*Security settings"):
         remote("input.type_text(link, 'a')")
+
+
+def test_typed_text_is_in_no_command_line_but_that_of_input(android, remote):
+    """The rig's phone runs on this computer, so its processes are seen here too."""
+    text, gate = secrets.token_hex(10), android.phone.tmp / "gate"
+    waiting = "while test -e gate; do sleep 0.02; done"
+    android.phone.install("input", f"cd /data/local/tmp; touch gate; {waiting}")
+    with ThreadPoolExecutor() as pool:
+        typing = pool.submit(remote, "input.type_text(link, text)", text=text)
+        eventually(gate.exists)
+        listed = vlmhost("-eww", "-o", "args", program=["ps"]).stdout.splitlines()
+        gate.unlink()
+        typing.result()
+    assert {line.split()[1] for line in listed if text in line} == {"/system/bin/input"}
 
 
 def test_any_text_is_the_sum_of_its_pieces():

@@ -9,7 +9,7 @@ from vlmhost.adb.shell import Link
 Box = tuple[int, int, int, int]
 
 _FLAGS = "dumpsys input_method | grep -E 'mInputShown=|mIsInputViewShown='"
-_HIDING_SECONDS = 2.0
+_SLIDING_SECONDS = 2.0
 
 
 def is_shown(link: Link) -> bool:
@@ -30,12 +30,19 @@ def box(link: Link, display: tuple[int, int]) -> Box | None:
 
 def hide(link: Link) -> None:
     """Back hides it, but would leave the screen if it is not shown."""
-    if not is_shown(link):
-        return
-    press(link, "back")
-    deadline = time.monotonic() + _HIDING_SECONDS
-    while is_shown(link) and time.monotonic() < deadline:  # so that no second Back follows
+    if is_shown(link):
+        press(link, "back")
+        wait_until(link, shown=False)  # so that no second Back follows
+
+
+def wait_until(link: Link, *, shown: bool) -> bool:
+    """For as long as it takes to slide in or out. False if it does not."""
+    deadline = time.monotonic() + _SLIDING_SECONDS
+    while is_shown(link) != shown:
+        if time.monotonic() > deadline:
+            return False
         time.sleep(0.1)
+    return True
 
 
 def shown_in(dump: str) -> bool:

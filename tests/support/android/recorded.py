@@ -55,12 +55,14 @@ class RecordedApp:
             self.state = self.first
 
     def stop(self, *, clear=False):
-        self.state = self._home
+        self.state, self._focus = self._home, None
 
     def tap(self, x, y):
         """DroidBot also touches the labels inside a button, and they lead where the button does."""
-        self._focus = target = self.receiver(x, y)
-        if target and not target["editable"]:
+        target = self.receiver(x, y)
+        if target and target["editable"]:
+            self._focus = target
+        elif target:
             self._follow("touch", lambda event: self.receiver(*centre(event["view"])) is target)
 
     def swipe(self, x, y, _, end_y):
@@ -82,7 +84,7 @@ class RecordedApp:
         )
 
     def tree(self):
-        return tree_of(self.states[self.state])
+        return tree_of(self.states[self.state], self._focus)
 
     def screenshot(self):
         return _png(self.states[self.state]["picture"])
@@ -96,7 +98,7 @@ class RecordedApp:
     def _follow(self, kind, is_it):
         for event in self.events[self.state]:
             if event["event_type"] == kind and is_it(event):
-                self.state = event["stop_state"]
+                self.state, self._focus = event["stop_state"], None
                 return
 
 
@@ -109,7 +111,7 @@ def centre(view):
     return (left + right) / 2, (top + bottom) / 2
 
 
-def tree_of(state):
+def tree_of(state, focus=None):
     """As `uiautomator dump` would have it, which leaves out the views that are not visible."""
     views = state["views"]
 
@@ -124,7 +126,8 @@ def tree_of(state):
             description=view["content_description"] or "",
             id=view["resource_id"] or "",
             password=view["is_password"],
-            **{name: view[name] for name in _FLAGS.split()},
+            **{name: view[name] for name in _FLAGS.split()}
+            | ({"focused": view is focus} if focus else {}),
         )
 
     return hierarchy.document(node(views[0]))

@@ -1,0 +1,46 @@
+"""Checks on a screenshot that another tool took, such as Appium or uiautomator2."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from vlmhost.base.errors import InputError
+from vlmhost.base.files import PathLike
+from vlmhost.base.progress import Reporter
+from vlmhost.inputs.pictures import PictureSource
+from vlmhost.library.phone.checks import Checks, step
+from vlmhost.library.screen.saved import TreeSource, saved_screen
+from vlmhost.text_layer.finder import LayerFinder
+from vlmhost.text_layer.screen.query import Query
+from vlmhost.text_layer.screen.verdict import Verdict, judge
+
+
+class Snapshot(Checks):
+    """A screenshot, and its view tree as XML or a path. Nothing waits, since nothing changes.
+
+    `secrets` are kept out of messages, and of what a failure saves in the folder `evidence`.
+    """
+
+    @step
+    def __init__(
+        self,
+        screenshot: PictureSource,
+        tree: TreeSource | None = None,
+        *,
+        evidence: PathLike | None = None,
+        secrets: Iterable[str] = (),
+    ) -> None:
+        super().__init__(evidence, secrets)
+        self._screen = saved_screen(screenshot, tree, _finder(), self.secrets)
+
+    def _judge(
+        self, queries: Sequence[Query], timeout: float | None, scroll: bool
+    ) -> Sequence[Verdict]:
+        if scroll or timeout:
+            raise InputError("A Snapshot cannot scroll or wait. Take another one when you have.")
+        return [judge(self._screen, query) for query in queries]
+
+
+@cache
+def _finder() -> LayerFinder:
+    """OCR is loaded once for all snapshots."""
+    return LayerFinder(Reporter())
