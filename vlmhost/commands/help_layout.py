@@ -63,7 +63,7 @@ _MAIN_FLAGS = {
     "--local --json",
     "eval": "--prompt --split --choices --schema --min-accuracy --model --weights --serial --local "
     "--all-devices --report --json",
-    "locate": "--tap --image --screen --split --model --keep --serial --local --draw --json",
+    "locate": "--tap --near --nth --image --screen --model --keep --serial --local --draw --json",
     "mcp": "--allow-taps --model --weights --reading-model --serial --local",
     "read": "--screen --pages --model --keep --serial --local --all-devices --out --format --json",
     "serve": "--host --port --api-key --allow-origin --system --split --max-tokens --model "

@@ -57,16 +57,19 @@ def pointing_format(model: "ModelInfo") -> "PointingFormat":
     """Refuses a model that cannot point."""
     scheme = model.metadata.get("vision.pointing")
     if scheme is None:
-        aliases = (each for family in in_listed_order() for each in family.aliases.items())
-        able = [name for name, alias in aliases if "pointing" in alias.good_for]
-        raise InputError(
-            f"{model.name} was not trained to point at things. "
-            f"Give --model one that was: {', '.join(able)}."
-        )
+        raise InputError(why_not_pointing(model.name))
     for family in all_families():
         if family.pointing == scheme:
             return family.pointing_format
     raise ModelError(f"{model.name} points by the unknown scheme {scheme}. Upgrade vlmhost.")
+
+
+def why_not_pointing(name: str) -> str:
+    aliases = (each for family in in_listed_order() for each in family.aliases.items())
+    able = [other for other, alias in aliases if "pointing" in alias.good_for]
+    return (
+        f"{name} was not trained to point at things. Give --model one that was: {', '.join(able)}."
+    )
 
 
 def in_listed_order() -> list["Family"]:

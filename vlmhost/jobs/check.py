@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vlmhost.base.errors import CANNOT_TELL, InputError
@@ -38,7 +39,7 @@ class ScreenSource:
         if self.image.startswith(ON_DEVICE):
             from vlmhost.adb import pictures
 
-            picture = pictures.file(self._link(), self.image.removeprefix(ON_DEVICE))
+            picture = pictures.file(self.link, self.image.removeprefix(ON_DEVICE))
         else:
             picture = Picture.from_argument(self.image)
         return saved_screen(picture, self.tree, console)
@@ -46,9 +47,10 @@ class ScreenSource:
     def live(self, console: Console) -> "LiveScreen":
         from vlmhost.library.screen.live import LiveScreen
 
-        return LiveScreen(self._link(), console)
+        return LiveScreen(self.link, console)
 
-    def _link(self) -> "Link":
+    @cached_property
+    def link(self) -> "Link":
         from vlmhost.adb import server
 
         return server.select(self.serial or os.environ.get("ANDROID_SERIAL"))

@@ -1,18 +1,21 @@
 """`vlmhost locate`: print where a thing is, and draw or tap it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from vlmhost.base.errors import InputError
+from vlmhost.base.errors import CannotTellError, InputError
 from vlmhost.base.outputs import Output, model_inputs
 from vlmhost.base.settings import ModelSettings
-from vlmhost.inputs.doubts import BLANK_PICTURE
+from vlmhost.families import why_not_pointing
 from vlmhost.inputs.marked_pictures import PictureKind
-from vlmhost.inputs.pictures import from_arguments
-from vlmhost.jobs.keep.holder import open_model
+from vlmhost.jobs.check import ScreenSource
 from vlmhost.jobs.terminal.console import Console, write, write_json
+from vlmhost.library.pointing import by_label
 from vlmhost.library.pointing.location import Location
-from vlmhost.library.session import Session
+from vlmhost.models.catalogue import ALIASES
+from vlmhost.text_layer.screen.query import Query
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _DRAWING = PictureKind("locate")
@@ -21,7 +24,9 @@ _DRAWING = PictureKind("locate")
 @dataclass(frozen=True, kw_only=True)
 class Locate:
     thing: str
+    matching: Mapping[str, Any] = field(default_factory=dict)  # the keywords of a Query
     images: tuple[str, ...]
+    tree: str | None
     screen: bool
     split: bool
     draw: Path | None
@@ -37,35 +42,45 @@ class Locate:
             raise InputError(f"Cannot draw to {self.draw}. End its name in .png or .jpg.")
 
     def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
-        """Whether it was found."""
+        """Whether it was found, and tapped if that was asked for."""
+        is_by_id = self.matching.get("id") and not self.thing
+        query = Query("" if is_by_id else by_label.checked(self.thing), **self.matching)
+        source = ScreenSource(next(iter(self.images), None), self.tree, settings.serial)
         drawing = None if self.draw is None else Output(self.draw, _DRAWING.kind, "--draw")
         if drawing:
-            drawing.check([*self.images, *model_inputs(settings)])
-        pictures = from_arguments(self.images)
-        with open_model(settings, console, keep) as model:
-            session = Session(model)
-            location = session.locate(self.thing, *pictures, split=self.split)
-            if drawing:
-                with drawing.open() as file:
-                    _DRAWING.save(location.draw(), file, _FORMATS[drawing.path.suffix.lower()])
-            self._show(location, console)
-            if location and self.tap:
-                session.tap(location)
-                console.note("Tapped.")
-        return bool(location)
+            drawing.check([*self.images, self.tree, *model_inputs(settings)])
+        screen = source.look(console)
+        location = by_label.locate(screen, query, text_layer=settings.text_layer)
+        if by_label.is_for_model(location, query):
+            alias = ALIASES.get(settings.model.lower())
+            if alias and "pointing" not in alias.good_for:  # known without a download
+                location = by_label.unfound(location, why_not_pointing(settings.model))
+            else:
+                from vlmhost.jobs.keep.holder import open_model
+                from vlmhost.library.pointing.find import by_model
 
-    def _show(self, location: Location, console: Console) -> None:
+                look = (lambda: source.look(console)) if self.screen else None
+                with open_model(settings, console, keep) as model:
+                    location = by_model(model, self.thing, location, look, split=self.split)
+        if drawing:
+            with drawing.open() as file:
+                _DRAWING.save(location.draw(), file, _FORMATS[drawing.path.suffix.lower()])
+        return self._finish(location, source, console)
+
+    def _finish(self, location: Location, source: ScreenSource, console: Console) -> bool:
+        refusal = by_label.why_not_to_tap(location) if self.tap and location else ""
         if self.as_json:
             write_json(location.to_dict())
-        elif location.box and location.centre:
+        elif location.box and location.centre and not refusal:
             write("box {} {} {} {}\ncentre {} {}\n".format(*location.box, *location.centre))
-        if not location:
-            console.warn(f"Not found: {self.thing}. {_why_not(location)}")
-
-
-def _why_not(location: Location) -> str:
-    if BLANK_PICTURE in location.answer.flags:
-        return "The picture is blank."
-    if location.answer.text[:1].isalpha():
-        return f"The model says: {location.answer.text.strip()}"
-    return "If it is there but small, try --split."
+        if location.source is None:
+            raise CannotTellError(location.message)
+        if not location or refusal:
+            console.warn(refusal or location.message)
+            return False
+        if self.tap:
+            by_label.tap(source.link, location)
+            console.note("Tapped.")
+        elif location.message:
+            console.note(location.message)
+        return True

@@ -1,1 +1,1 @@
-"""Finding a thing in a picture, with a model that was trained to point."""
+"""Finding a thing in a picture, by its label, or with a model that was trained to point."""

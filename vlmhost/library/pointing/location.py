@@ -1,12 +1,17 @@
 """Where a thing is in a picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
 from vlmhost.inputs.long_pictures import Box
-from vlmhost.library.answer import Answer
+
+if TYPE_CHECKING:
+    from vlmhost.library.answer import Answer
+    from vlmhost.text_layer.screen.element import Element
+    from vlmhost.text_layer.screen.screen import Screen
 
 
 @dataclass(frozen=True)
@@ -15,7 +20,11 @@ class Location:
 
     box: Box | None  # as in Pillow, right and bottom are just outside it
     image: Image.Image = field(repr=False)
-    answer: Answer = field(repr=False)
+    answer: "Answer | None" = field(repr=False)  # None if no model was asked
+    source: str | None = "model"  # or "tree" or "ocr", for a label. None if they cannot tell.
+    matches: "Sequence[Element]" = field(default=(), repr=False)  # all that have the label
+    message: str = field(default="", repr=False)  # why it was not found, or is not to be tapped
+    screen: "Screen | None" = field(default=None, repr=False)
 
     def __bool__(self) -> bool:
         return self.box is not None
@@ -48,5 +57,7 @@ class Location:
             "centre": self.centre and list(self.centre),
             "width": self.image.width,
             "height": self.image.height,
-            **self.answer.to_dict(),
+            "source": self.source,
+            "matches": [each.to_dict() for each in self.matches],
+            **({} if self.answer is None else self.answer.to_dict()),
         }

@@ -35,7 +35,7 @@ def notes_on(screen: Screen) -> list[str]:
     if reason := why_unlisted(screen):
         return [f"Cannot tell what is shown: {reason}."]
     notes = [] if screen.has_current_tree else [f"No tree was used: {why_no_tree(screen)}."]
-    if doubts.UNREAD_PRINT in screen.reader.whole.doubts:
+    if screen.has_unread_print:
         notes.append("Much of the print cannot be read, as in a script that OCR does not know.")
     return notes
 

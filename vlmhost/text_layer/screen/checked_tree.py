@@ -17,6 +17,7 @@ from vlmhost.text_layer.screen.spelling import is_right_to_left, skeleton
 from vlmhost.text_layer.screen.tree import Node, Tree
 
 _FIRST_WITNESSES, _WITNESSES = 3, 7
+_SHORT = 5  # characters
 _THINNEST = 0.02  # of the shorter side: a row of which less is in view cannot be read
 
 
@@ -49,18 +50,20 @@ class CheckedTree:
         """Whether the texts nearest to a view are shown as listed. They vouch for the rest."""
         nearest = sorted(self._witnesses, key=lambda each: layout.distance(each.box, node.box))
         if not nearest:
-            return doubts.NO_OCR not in self._reader.first_look(node.box).doubts
+            return doubts.NO_OCR not in self._reader.whole.doubts and not self.is_stale
         first = {*nearest[: _FIRST_WITNESSES - 1], max(nearest, key=lambda each: each.number)}
         if all(self._testimony(each) is Sight.SHOWN for each in first):
             return True
         sights = [self._testimony(each) for each in nearest[:_WITNESSES]]
-        return sights.count(Sight.SHOWN) > 2 * sights.count(Sight.HIDDEN)
+        return sights.count(Sight.SHOWN) >= max(2 * sights.count(Sight.HIDDEN), 1)
 
     @cached_property
     def is_stale(self) -> bool:
         """Whether the pixels contradict most of it. This reads the whole screen."""
         if doubts.NO_OCR in self._reader.whole.doubts:
             return False
+        if not self._witnesses:
+            return sum(map(self._is_unaccounted, self._reader.whole.lines)) > 1
         sights = [self._testimony(each) for each in self._witnesses]
         return sights.count(Sight.HIDDEN) > sights.count(Sight.SHOWN)
 
@@ -74,6 +77,13 @@ class CheckedTree:
         """Whether a view that is there has this print in its text."""
         seen = skeleton(" ".join(w.text for w in line.words if not sighting.is_stray(w)))
         return any(fuzz.partial_ratio(seen, label) > 80 for label in self._labels_at(line.box))
+
+    def _is_unaccounted(self, line: Line) -> bool:
+        """Whether the tree should list this print, and does not."""
+        under = [each for each in self.tree.nodes if each.box.contains(*line.box.centre)]
+        is_in_app = bool(under) and line.box.top > pixels.STATUS_BAR * min(self._image.size)
+        is_drawn = any(layout.draws_itself(each) and each.box.overlap(line.box) for each in under)
+        return len(line.text) > 3 and is_in_app and not is_drawn and not self.lists(line)
 
     def _of_text(self, node: Node, text: str) -> Sight:
         if (node, text) not in self._sights:
@@ -93,6 +103,13 @@ class CheckedTree:
         if self.covers.hides(node) or node.box.height < _THINNEST * min(self._image.size):
             return Sight.HIDDEN
         words = [word for word in layer.words if sighting.is_in(node.box, word)]
+        is_small = len(text) <= _SHORT and node.box.width < _SHORT * node.box.height
+        if (
+            is_small
+            and not words
+            and skeleton(self._reader.as_one_line(node.box)) == skeleton(text)
+        ):
+            return Sight.SHOWN
         seen = skeleton("".join(word.text for word in words))
         is_close = fuzz.ratio(seen, skeleton(text)) > 60 and any(w.confidence < 0.7 for w in words)
         is_unread = any(node.box.contains(*box.centre) for box in layer.unread) and not words
@@ -101,20 +118,16 @@ class CheckedTree:
 
     def _of_part(self, label: str, node: Node) -> Sight:
         """One line of a view's text, or a Switch's text without the "ON" after it."""
-        whole = self._of_text(node, node.text)
         if "\n" not in node.text:
-            return (
-                Sight.HIDDEN
-                if whole is Sight.SHOWN and self._has(node)
-                else self._of_text(node, label)
-            )
+            return Sight.HIDDEN if self._has(node, node.text) else self._of_text(node, label)
+        whole = self._of_text(node, node.text)
         return whole if whole is not Sight.SHOWN or self._has(node, label) else Sight.HIDDEN
 
-    def _has(self, node: Node, text: str = "") -> bool:
+    def _has(self, node: Node, text: str) -> bool:
         lines = (
             sighting.lines_in(node.box, each.lines) for each in self._reader.both_looks(node.box)
         )
-        return any(sighting.has_line(text or node.text, each) for each in lines)
+        return any(sighting.has_line(text, each) for each in lines)
 
     def _of_icon(self, element: Element, node: Node) -> Sight:
         """OCR cannot confirm it, so it needs ink, nothing over it, and a tree that is current."""
@@ -122,11 +135,7 @@ class CheckedTree:
         if self.covers.hides(node) or not (is_bare or pixels.has_ink(self._image, node.box)):
             return Sight.HIDDEN
         if not self.is_current_at(node):
-            return (
-                Sight.HIDDEN
-                if self.is_stale and not is_bare and self._is_overprinted(node)
-                else Sight.UNSURE
-            )
+            return Sight.UNSURE
         if element.kind == "description" and _draws_its_description(node):
             return self._of_drawn_description(node)
         is_leaf = not is_bare and not node.children and knows(element.label)
@@ -174,7 +183,8 @@ class CheckedTree:
             return Sight.SHOWN if self._of_drawn_description(node) is Sight.SHOWN else Sight.HIDDEN
         if not knows(node.text):
             return Sight.SHOWN if self._reads_print_in(node) else Sight.HIDDEN
-        return self._of_text(node, node.text)
+        sight = self._of_text(node, node.text)
+        return Sight.UNSURE if sight is Sight.HIDDEN and self._is_drawn_as_icon(node) else sight
 
     def _reads_print_in(self, node: Node) -> bool:
         layer = self._reader.first_look(node.box)
@@ -189,15 +199,20 @@ class CheckedTree:
     @cached_property
     def _witnesses(self) -> list[Node]:
         """The views whose text is surely drawn if the tree is current."""
+        least = 1.5 * _THINNEST * min(self._image.size)
         return [
             node
-            for node in self._labelled
-            if (len(skeleton(node.text)) > 1 or _draws_its_description(node))
-            and not (node.children or node.has_password or "checkable" in node.flags)
-            and "Image" not in node.role
-            and node.box.height > 1.5 * _THINNEST * min(self._image.size)
+            for node in filter(_has_plain_text, self._labelled)
+            if node.box.height > least
             and not (self._is_under_keyboard(node) or self.covers.hides(node))
         ]
+
+
+def _has_plain_text(node: Node) -> bool:
+    """A launcher's icon has a text and a description, and can show neither."""
+    if node.children or node.has_password or "checkable" in node.flags or "Image" in node.role:
+        return False
+    return _draws_its_description(node) or (len(skeleton(node.text)) > 1 and not node.description)
 
 
 def _can_be_read(text: str) -> bool:

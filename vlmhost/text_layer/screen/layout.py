@@ -32,12 +32,17 @@ def up_to_control(node: Node) -> list[Node]:
     return [*inner, control] if control else [node]
 
 
-def can_be_tapped(tree: Tree, x: float, y: float) -> bool:
-    """A game or a map is one view, of which the tree knows nothing more."""
+def draws_itself(node: Node) -> bool:
+    """Whether it may draw print that the tree knows nothing of."""
+    return not node.children and node.role.endswith((*_CANVASES, "View")) and not node.text
+
+
+def receiver(tree: Tree, x: float, y: float) -> Node | None:
+    """The enabled view that takes a tap there. A game or a map is one view, and may take any."""
     under = [node for node in tree.nodes if node.box.area and node.box.contains(x, y)]
-    if controls := [node for node in under if takes_taps(node) and not is_list(node)]:
-        return "enabled" in controls[-1].flags
-    return any(node.role.endswith(_CANVASES) and not node.children for node in under)
+    canvases = [node for node in under if node.role.endswith(_CANVASES) and not node.children]
+    controls = [node for node in under if takes_taps(node) and not is_list(node)] or canvases
+    return controls[-1] if controls and "enabled" in controls[-1].flags else None
 
 
 class Covers:
@@ -85,8 +90,7 @@ def switch_of(tree: Tree, label: Node) -> Node | None:
     if own := next((each for each in up_to_control(label) if "checkable" in each.flags), None):
         return own
     for branch in label.lineage():
-        inside = [each for each in tree.within(branch) if "checkable" in each.flags]
-        if switches := [each for each in inside if each.box.area]:
+        if switches := tree.checkables_in(branch):
             switches = [each for each in switches if not _has_own_label(each, label)]
             level = [each for each in switches if in_one_row(each.box, label.box)]
             if not level and len(switches) == 1 and _is_beside_block(switches[0], label):

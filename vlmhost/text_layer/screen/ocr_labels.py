@@ -1,6 +1,6 @@
 """From OCR's lines to whole labels, as a reader would group them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -17,10 +17,12 @@ _LABEL_GAP, _ROW_GAP, _LEADING = 0.9, 1.6, 0.9
 _SAME_COLOUR = 30  # levels of 255
 _MOST_JOINED = 12
 
+Boundary = Callable[[Word, Word, Image.Image], bool]
+
 
 def labels_of(lines: Sequence[Line], image: Image.Image) -> tuple[list[Line], list[Line]]:
     """The likeliest grouping, and other labels that the same words can make."""
-    pieces = [piece for line in lines for piece in _pieces(line)]
+    pieces = [piece for line in lines for piece in _split(line, image, _is_apart)]
     bare = [_without_icons(piece) for piece in pieces]
     labels: list[Line] = []
     others = [piece for piece, each in zip(pieces, bare, strict=True) if piece is not each]
@@ -36,19 +38,47 @@ def labels_of(lines: Sequence[Line], image: Image.Image) -> tuple[list[Line], li
         gap = other.box.left - one.box.right
         if in_one_row(one.box, other.box) and -_height(one) < gap < _ROW_GAP * _height(one):
             others.append(_joined([one, other]))
-    others += [line for line in lines if len(_pieces(line)) > 2]
+    for line in pieces:
+        if len(parts := _split(line, image, _may_be_apart)) > 1:
+            others += parts
+    others += [line for line in lines if line not in pieces]
     return labels, others
 
 
-def _pieces(line: Line) -> list[Line]:
-    """Tabs and buttons can be so close that they are read as one line."""
+def _split(line: Line, image: Image.Image, is_boundary: Boundary) -> list[Line]:
     groups: list[list[Word]] = [[line.words[0]]]
     for before, word in pairwise(line.words):
-        letter = min(each.box.width / len(each.text) for each in (before, word))
-        if word.box.left - before.box.right > max(_LABEL_GAP * _height(line), 1.7 * letter):
+        if is_boundary(before, word, image):
             groups.append([])
         groups[-1].append(word)
     return [Line(tuple(words), line.source) for words in groups]
+
+
+def _is_apart(one: Word, other: Word, image: Image.Image) -> bool:
+    """Tabs, buttons, or a title and a menu over it can be so close that they are read as a line."""
+    letter = min(each.box.width / len(each.text) for each in (one, other))
+    if _gap(one, other) > max(_LABEL_GAP * other.box.height, 1.7 * letter):
+        return True
+    first, second = (pixels.colours(image, each.box)[0] for each in (one, other))
+    return _differ(first, second, 2 * _SAME_COLOUR)
+
+
+def _may_be_apart(one: Word, other: Word, image: Image.Image) -> bool:
+    """A link after a question has another colour. So has a logo that is a letter."""
+    if other.text[0].islower() and len(one.text) > 1:
+        return False
+    if min(len(one.text), len(other.text)) == 1 and _gap(one, other) > 0.65 * other.box.height:
+        return True
+    first, second = (pixels.colours(image, each.box)[1] for each in (one, other))
+    return _differ(first, second, 2 * _SAME_COLOUR)
+
+
+def _gap(one: Word, other: Word) -> float:
+    return other.box.left - one.box.right
+
+
+def _differ(one: pixels.Pixels, other: pixels.Pixels, levels: int) -> bool:
+    return int(np.abs(one - other).max()) >= levels
 
 
 def _without_icons(line: Line) -> Line:
@@ -81,7 +111,7 @@ def _look_alike(one: Line, other: Line, image: Image.Image) -> bool:
     """A summary under a title is smaller, or paler."""
     widths = [line.box.width / len(line.text) for line in (one, other)]
     first, second = (pixels.colours(image, line.box)[1] for line in (one, other))
-    return max(widths) < 1.35 * min(widths) and int(np.abs(first - second).max()) < _SAME_COLOUR
+    return max(widths) < 1.35 * min(widths) and not _differ(first, second, _SAME_COLOUR)
 
 
 def _runs(blocks: Sequence[Line]) -> Iterator[Line]:

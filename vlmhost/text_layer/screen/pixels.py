@@ -9,13 +9,15 @@ from vlmhost.text_layer.layer import Box
 
 Pixels = NDArray[np.int16]  # [rows, columns, 3], or one colour
 
+STATUS_BAR = 0.08  # of the shorter side, down to the middle of its print at most
+
 _CONTRAST = 14  # levels of 255: above JPEG's noise, and below disabled text behind a dialog
 _DIMMED = 180  # white under the lightest scrim of Material Design, which is 32% black
 _BARS = 0.14  # of the shorter side, as far as the system's bars reach
 
 
 def cut(image: Image.Image, box: Box) -> Pixels:
-    return np.asarray(image.crop(box), np.int16).reshape(-1, round(box.right) - round(box.left), 3)
+    return np.asarray(image.crop(box), np.int16)
 
 
 def has_ink(image: Image.Image, box: Box) -> bool:
@@ -28,8 +30,8 @@ def has_ink(image: Image.Image, box: Box) -> bool:
 
 def colours(image: Image.Image, box: Box) -> tuple[Pixels, Pixels]:
     """Those of the background and of the print in a box."""
-    pixels = np.asarray(image.crop(grown(box, 2, 2)), np.int16).reshape(-1, 3)
-    background = np.median(pixels, axis=0)
+    around = cut(image, grown(box, 2, 3))
+    background, pixels = np.median(around[[0, -1]].reshape(-1, 3), axis=0), around.reshape(-1, 3)
     order = np.argsort(np.abs(pixels - background).sum(axis=1))
     return background.astype(np.int16), pixels[order[-1 - len(order) // 40]]
 
@@ -59,23 +61,26 @@ def is_mostly_black(image: Image.Image) -> bool:
 
 
 def dialog(image: Image.Image) -> Box | None:
-    """The box around all that is bright, if the rest of the screen is dimmed as behind a dialog."""
+    """A dialog, a sheet or a drawer: the panel with all that is bright, if the rest is dimmed."""
     factor = max(min(image.size) // 360, 1)
     light = np.asarray(image.reduce(factor)).max(axis=2)
     bar = round(_BARS * min(light.shape))
-    rows = np.flatnonzero(light.max(axis=1) > _CONTRAST)
-    inner = light[bar // 2 + 1 : (rows[-1] if len(rows) else 0) - bar, : -bar // 8]
-    if light.shape[1] > light.shape[0]:
-        inner = inner[:, bar:-bar]
-    offset = (bar if light.shape[1] > light.shape[0] else 0), bar // 2 + 1
+    x, y = bar if image.width > image.height else bar // 8, bar // 2 + 1  # within the system's bars
+    end = np.flatnonzero(light.max(axis=1) > _CONTRAST).max(initial=0)
+    inner = light[y : max(end - bar, 0), x : light.shape[1] - x]
     ys, xs = (np.flatnonzero((inner > _DIMMED).any(axis=axis)) for axis in (1, 0))
-    if not len(ys) or ys[0] < bar // 2 or min(np.ptp(ys), np.ptp(xs)) < bar:
+    if not len(ys) or min(np.ptp(ys), np.ptp(xs)) < bar:
         return None
     left, top, right, bottom = _panel(inner, xs[0], ys[0], xs[-1] + 1, ys[-1] + 1)
-    if top == 0 or np.median(inner[top:bottom, left:right]) <= np.median(inner[:top]) + _CONTRAST:
+    backdrop = inner[:top] if top else inner[:, right:] if left == 0 else inner[:0]
+    if min(backdrop.shape) < bar // 2:
         return None
-    edges = zip((left, top, right, bottom), offset * 2, strict=True)
-    return Box(*(int(edge + shift) * factor for edge, shift in edges))
+    if abs(np.median(inner[top:bottom, left:right]) - np.median(backdrop)) <= _CONTRAST:
+        return None
+    edges = (left + x if left else 0, top + y if top else 0, right + x, bottom + y)
+    box = Box(*(int(edge) * factor for edge in edges))
+    box = box._replace(right=image.width) if right == inner.shape[1] else box
+    return box._replace(bottom=image.height) if bottom == len(inner) else box
 
 
 def _panel(light: Pixels, left: int, top: int, right: int, bottom: int) -> tuple[int, ...]:

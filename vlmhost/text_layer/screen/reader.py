@@ -19,6 +19,7 @@ class Reader:
         self._image = image
         self._finder = finder
         self._parts: dict[Box, TextLayer] = {}
+        self._lines: dict[Box, str] = {}
 
     @cached_property
     def whole(self) -> TextLayer:
@@ -44,6 +45,14 @@ class Reader:
                 return self.whole
             self._parts[box] = engine.read_box(self._image, self._around(box))
         return self._parts[box]
+
+    def as_one_line(self, box: Box) -> str:
+        """Whatever is in a small box. The detector overlooks a lone digit, or one in a badge."""
+        if box not in self._lines and len(self._lines) < _MOST_BOXES:
+            engine, around = self._finder.engine(), grown(box, box.height / 10, 0)
+            text, confidence = engine.recognise(self._image, [around])[0] if engine else ("", 0)
+            self._lines[box] = text if confidence > 0.8 else ""
+        return self._lines.get(box, "")
 
     def _around(self, box: Box) -> Box:
         margin = _MARGIN * min(self._image.size)

@@ -58,6 +58,13 @@ class Screen:
         """This reads the whole screen."""
         return self.checked is not None and not self.checked.is_stale
 
+    @property
+    def has_unread_print(self) -> bool:
+        """Lines that OCR cannot read, as in a script that it does not know. Icons make none."""
+        layer, bar = self.reader.whole, pixels.STATUS_BAR * min(self.image.size)
+        unread = [box for box in layer.unread if box.width > 2.5 * box.height and box.top > bar]
+        return 4 * sum(box.width for box in unread) > sum(line.box.width for line in layer.lines)
+
     def elements(self) -> list[Element]:
         """All that is shown, in reading order. This reads the whole screen."""
         return self._elements
@@ -96,7 +103,10 @@ class Screen:
                 return True
         elif self.checked and self.has_current_tree and self.checked.covers.blocks_point(x, y):
             return True
-        return bool(self._dialog and not self._dialog.contains(x, y) and self._is_dialog_unlisted)
+        if not self._dialog or self._dialog.contains(x, y):
+            return False
+        is_tree_of_dialog = self.tree and self.tree.windows[0].box.top > self._dialog.top / 2 > 0
+        return (node is None and bool(is_tree_of_dialog)) or self._is_dialog_unlisted
 
     def from_tree(self, wanted: Callable[[Element], bool]) -> dict[Sight, list[Element]]:
         """Those of the tree's labels that are wanted, by whether they are shown."""
@@ -105,7 +115,7 @@ class Screen:
     def from_ocr(self, wanted: Callable[[Element], bool]) -> list[Element]:
         """Those that only OCR finds, in any grouping of their words."""
         found: list[Element] = []
-        for each in filter(wanted, (each for group in self._read for each in group)):
+        for each in filter(wanted, self._read[1]):
             is_new = not any(each.box.overlap(other.box) for other in found)
             if is_new and not self._is_in_tree(each):
                 found.append(self._placed(each))
@@ -166,10 +176,17 @@ class Screen:
         return [tree_labels.element_of(tree, *each, self.secrets) for each in labels]
 
     @cached_property
-    def _read(self) -> list[list[Element]]:
-        """OCR's labels, and the other groupings of their words."""
+    def _read(self) -> tuple[list[Element], list[Element]]:
+        """OCR's labels, and those with all other groupings of their words."""
         groups = ocr_labels.labels_of(self.reader.whole.lines, self.image)
-        return [[self._as_element(line) for line in lines] for lines in groups]
+        labels, others = ([self._as_element(line) for line in lines] for lines in groups)
+        return [each for each in labels if not self._is_icon(each)], labels + others
+
+    def _is_icon(self, read: Element) -> bool:
+        """OCR takes an arrow or a dot for a Chinese character. Such are not listed."""
+        others = (each for line in self.reader.whole.lines for each in line.words)
+        is_lone = len(read.label) == 1 and not read.label.isascii()
+        return is_lone and not any(len(w.text) > 1 and w.text[0] > "\u2e80" for w in others)
 
     def _as_element(self, line: Line) -> Element:
         return Element(

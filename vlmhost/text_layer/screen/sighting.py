@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum
+from itertools import dropwhile, pairwise
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
@@ -34,14 +35,16 @@ def is_in(box: Box, word: Word) -> bool:
 
 
 def agrees(text: str, box: Box, lines: Sequence[Line], neighbours: Sequence[str]) -> bool:
-    """`neighbours` are the labels of the views around it, which OCR can join to its own."""
+    """`neighbours` are the skeletons of the views around it, which OCR can join to its own."""
     wanted = skeleton(text)
-    if _is_whole(wanted, lines, [skeleton(each) for each in neighbours]):
+    if _is_whole(wanted, lines, neighbours):
         return True
     words = [word for line in lines for word in line.words if is_in(box, word)]
+    # The box of a web page's text that wraps takes in the end of the text before it.
+    own = list(dropwhile(lambda word: _is_made_of(skeleton(word.text), neighbours), words))
     return any(
         _is_misread(wanted, some) or _is_cut(text, box, some)
-        for some in (words, _without_strays(words, box))
+        for some in (words, own, _without_strays(words, box))
         if some
     )
 
@@ -69,7 +72,7 @@ def is_stray(word: Word) -> bool:
     return not (text.isascii() and text.isalnum()) or word.confidence < SURE
 
 
-def _is_whole(wanted: str, lines: Sequence[Line], neighbours: list[str]) -> bool:
+def _is_whole(wanted: str, lines: Sequence[Line], neighbours: Sequence[str]) -> bool:
     """Whether it is there, and whatever else is in its first and last line is accounted for."""
     words = [(number, word) for number, line in enumerate(lines) for word in line.words]
     letters = [(number, word, each) for number, word in words for each in skeleton(word.text)]
@@ -86,7 +89,7 @@ def _is_whole(wanted: str, lines: Sequence[Line], neighbours: list[str]) -> bool
     )
 
 
-def _is_made_of(text: str, labels: list[str]) -> bool:
+def _is_made_of(text: str, labels: Sequence[str]) -> bool:
     if any(text in label for label in labels):
         return True
     for label in sorted(filter(None, labels), key=len, reverse=True):
@@ -100,17 +103,23 @@ def _is_misread(wanted: str, words: Sequence[Word]) -> bool:
     seen, most = "".join(each for each, _ in letters), len(wanted) // 5
     if not seen or Levenshtein.distance(seen, wanted, score_cutoff=most) > most:
         return False
-    slips = 0
+    slips = []
     for edit in Levenshtein.editops(seen, wanted):
         letter, confidence = letters[min(edit.src_pos, len(seen) - 1)]
         other = wanted[min(edit.dest_pos, len(wanted) - 1)]
         if edit.tag == "replace" and {letter, other} == {"i", "1"}:
             continue
-        is_number = letter.isdigit() or other.isdigit()
-        if is_number and confidence >= 0.6:
+        if (letter.isdigit() or other.isdigit()) and confidence >= 0.6:
             return False
-        slips += confidence >= SURE
-    return slips <= len(wanted) // _LETTERS_PER_SLIP
+        if confidence >= SURE:
+            slips.append(edit.src_pos)
+    return _are_slips(slips, len(wanted))
+
+
+def _are_slips(places: list[int], length: int) -> bool:
+    """Few, and far apart. Those that come together make another word."""
+    are_apart = all(other - one > 5 for one, other in pairwise(places))
+    return are_apart and len(places) <= length // _LETTERS_PER_SLIP
 
 
 def _is_cut(text: str, box: Box, words: Sequence[Word]) -> bool:
@@ -136,7 +145,9 @@ def _is_part(part: str, whole: str) -> bool:
     if not is_long or not (found := fuzz.partial_ratio_alignment(part, whole, score_cutoff=95)):
         return False
     there = whole[found.dest_start : found.dest_end]
-    return re.findall("[1-9]", part) == re.findall("[1-9]", there)
+    places = [each.src_pos for each in Levenshtein.editops(part, there)]
+    inner = [place for place in places if 0 < place < len(part) - 1]
+    return _are_slips(inner, len(part)) and re.findall("[1-9]", part) == re.findall("[1-9]", there)
 
 
 def _without_strays(words: Sequence[Word], box: Box) -> list[Word]:

@@ -2,14 +2,16 @@
 
 import codecs
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from xml.parsers import expat
 
 from vlmhost.base.errors import InputError
 from vlmhost.text_layer.layer import Box
 
-MAX_BYTES, MAX_NODES, MAX_DEPTH = 16_000_000, 10_000, 300
+MAX_BYTES, MAX_NODES, MAX_DEPTH = 16_000_000, 5_000, 300
 
 FLAGS = (
     *("checkable", "checked", "clickable", "long-clickable", "scrollable"),
@@ -80,6 +82,17 @@ class Tree:
 
     def within(self, node: Node) -> list[Node]:
         return self.nodes[node.number : node.last + 1]
+
+    def checkables_in(self, node: Node) -> list[Node]:
+        start, end = (
+            bisect_left(self._checkables, number, key=lambda each: each.number)
+            for number in (node.number, node.last + 1)
+        )
+        return [each for each in self._checkables[start:end] if each.box.area]
+
+    @cached_property
+    def _checkables(self) -> list[Node]:
+        return [node for node in self.nodes if "checkable" in node.flags]
 
     def fit(self, size: tuple[int, int], scale: float | None = None) -> None:
         """Takes the boxes to the pixels of a screenshot, which can have another resolution."""

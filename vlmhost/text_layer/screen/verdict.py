@@ -165,7 +165,7 @@ def _why_unsure(screen: Screen, query: Query, found: Found) -> str | None:
         return "OCR does not know its script"
     if doubts.TOO_MUCH_PRINT in layer.doubts:
         return "the picture has more print than OCR reads"
-    if doubts.UNREAD_PRINT in layer.doubts and not screen.has_current_tree:
+    if screen.has_unread_print and not screen.has_current_tree:
         return "much of the print cannot be read, as in a script that OCR does not know"
     if pixels.is_mostly_black(screen.image) and not _has_confirmed_view(screen):
         return HIDDEN_SCREEN
