@@ -1,5 +1,6 @@
 """`vlmhost watch`, on a real adbd device with a script for screencap, and on videos."""
 
+import io
 import itertools
 import re
 import shutil
@@ -10,8 +11,9 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
 
+from tests.support.android.mail import mail_app
 from tests.support.checkpoints import LETTERS
-from tests.support.running import CAT, COFFEE, vlmhost
+from tests.support.running import CAT, COFFEE, Finished, vlmhost
 from tests.support.videos import write_video
 from vlmhost import InputError, Video
 from vlmhost.commands.watch import command
@@ -57,6 +59,33 @@ def test_it_waits_for_an_answer_and_skips_what_has_not_changed(rig, phone, tiny,
     done = rig.vlmhost(*watch, "--until", coffee, "--timeout=0.5", "--json")
     assert (done.status, [each["text"] for each in done.records]) == (1, [cat])
     assert f"The answer was not {coffee} within 0.5 s." in done.stderr
+
+
+def test_it_waits_for_a_label_with_no_model(rig, android):
+    android.app.open("cards")
+    watch = ["watch", "--screen", "--interval=0.1", "-m", "none"]
+    done = rig.vlmhost(*watch, "--until=Error", "--absent", "--timeout=0.3", "--json")
+    assert (done.status, [each["outcome"] for each in done.records]) == (5, ["cannot tell"])
+    assert "It did not hold within 0.3 s" in done.stderr
+
+    android.app.open("settings")
+    android.dumps = ["held"] * 4
+    with rig.start(*watch, "--until=dark theme", "--is=on", "--timeout=300") as process:
+        lines = [process.stdout.readline().decode() for _ in range(2)]
+        android.app.tap(100, 270)
+        lines += Finished(process).ok().stdout.splitlines()
+    outcomes = [line.split("\t")[1] for line in lines]
+    assert (outcomes[:2], outcomes[-1]) == (["cannot tell", "fails"], "holds")
+    assert android.inputs == []
+
+
+def test_it_finds_a_label_in_a_video(tmp_path):
+    pages = (mail_app(name).screenshot() for name in ("loading", "message"))
+    frames = [np.asarray(Image.open(io.BytesIO(page))) for page in pages]
+    watch = ["watch", "--video", write_video(tmp_path / "a.mp4", frames, rate=1), "--until"]
+    done = vlmhost(*watch, "Delete").ok()
+    assert re.fullmatch(r"0:00.00\tfails\t.*\n0:01.00\tholds\t.*\n", done.stdout)
+    assert vlmhost(*watch, "Deleted").status == 1
 
 
 def test_the_last_look_is_at_the_timeout_and_one_pixel_is_a_change():
@@ -107,7 +136,9 @@ def test_until_on_a_video_passes_over_blank_and_unsure_answers(tiny, session, tm
     ("arguments", "cause"),
     [
         ("", "either --screen or --video"),
-        ("--screen --until yes", "needs --choices"),
+        ("--screen --until yes Done?", "needs --choices"),
+        ("--screen --choices yes,no --until yes --absent", "are for a label"),
+        ("--screen --absent", "Give a label"),
         ("--screen --choices yes,no --until maybe", "one of yes, no"),
         ("--screen --choices yes,no --min-probability 0.9", "needs --until"),
         ("--screen --interval nan", "--interval must be"),

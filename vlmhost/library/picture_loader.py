@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -123,13 +123,7 @@ class PictureLoader:
         return pictures.screen(self.link)
 
     def reachable(self, video: Video) -> Video:
-        """One on the device is opened there."""
-        if not video.is_on_device:
-            return video
-        from vlmhost.adb import pictures
-
-        file = pictures.open_file(self.link, video.name.removeprefix(ON_DEVICE))
-        return dataclasses.replace(video, source=file)
+        return reachable(video, lambda: self.link)
 
     def fetched(self, source: PictureSource) -> PictureSource:
         if not (isinstance(source, str) and source.startswith(ON_DEVICE)):
@@ -164,3 +158,13 @@ class PictureLoader:
             return self._device.link
         named = self._device.phone if isinstance(self._device, LocalDevice) else None
         return server.select(named or os.environ.get("ANDROID_SERIAL"))
+
+
+def reachable(video: Video, link: "Callable[[], Link]") -> Video:
+    """One on the device is opened there."""
+    if not video.is_on_device:
+        return video
+    from vlmhost.adb import pictures
+
+    file = pictures.open_file(link(), video.name.removeprefix(ON_DEVICE))
+    return dataclasses.replace(video, source=file)
