@@ -57,7 +57,7 @@ def test_check_boxes_and_radio_buttons(layer):
 def test_boxes_that_are_only_drawn(layer):
     content = (
         "72 699 10 10 re 172 699 10 10 re 272 699 10 10 re 72 699 m 82 709 l 82 699 m 72 709 l S "
-        + "372 699 10 10 re f "
+        + "72 686 10 10 re S 372 699 10 10 re f "  # one in the next line, and a chart's key
         + text("X", 274, 701, 9)
         + "".join(
             text(word, 87 + 100 * at) for at, word in enumerate(["Hens", "Bees", "Shed", "Key"])

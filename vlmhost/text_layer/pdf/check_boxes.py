@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageStat
 
 from vlmhost.text_layer.layer import Box
 from vlmhost.text_layer.pdf.annotations import TICKED, UNTICKED
@@ -48,21 +48,19 @@ def _word_starts(glyphs: Sequence[Glyph]) -> Iterator[Glyph]:
 
 def _ink(window: Image.Image) -> NDArray[np.bool_]:
     grey = window.convert("L")
-    paper = Image.new("L", grey.size, grey.getpixel((0, 0)))
+    paper = Image.new("L", grey.size, ImageStat.Stat(grey).median[0])
     return np.asarray(ImageChops.difference(grey, paper)) > _CONTRAST
 
 
 def _square_in(ink: NDArray[np.bool_], size: float) -> Box | None:
-    """If it is all that the window holds."""
-    rows, columns = np.flatnonzero(ink.any(axis=1)), np.flatnonzero(ink.any(axis=0))
-    if not rows.size or ink[[0, -1]].any() or ink[:, 0].any():
+    """If it is all that the window holds, but for the boxes of the lines above and below."""
+    gaps, middle = np.flatnonzero(~ink.any(axis=1)), len(ink) // 2
+    above, below = gaps[gaps <= middle], gaps[gaps >= middle]
+    if not above.size or not below.size or middle in gaps:
         return None
-    top, bottom, left, right = (
-        int(rows[0]),
-        int(rows[-1]) + 1,
-        int(columns[0]),
-        int(columns[-1]) + 1,
-    )
+    top, bottom = int(above[-1]) + 1, int(below[0])
+    columns = np.flatnonzero(ink[top:bottom].any(axis=0))
+    left, right = int(columns[0]), int(columns[-1]) + 1
     square, box = ink[top:bottom, left:right], Box(left, top, right, bottom)
     if not _SIDES[0] < box.height / size < _SIDES[1] or abs(box.width / box.height - 1) > 0.2:
         return None

@@ -17,6 +17,8 @@ from vlmhost.text_layer.pdf.remainder import may_have_print
 
 Size = tuple[int, int]
 
+_LOGO = 20  # the length of unread print, in its own heights, that a logo or a signature can have
+
 
 def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     own = own_text_of(page)
@@ -25,8 +27,8 @@ def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     lines += [Line((Word(state, box),), "pdf") for box, state in own.check_boxes]
 
     rest = _read(own.without(set(own.glyphs) - set(doubted)), ocr)
-    if lines:  # what is left is then mostly drawing, in which OCR sees lone characters
-        rest = replace(rest, lines=tuple(filter(_is_print, rest.lines)))
+    if rows:
+        rest = _beside(rest, sum(map(len, rows)))
     lost = _lost_words(doubted, rest)
     is_marred = lost or any(UNKNOWN in word.text for word in _long_words(lines))
     found = rest.doubts or ((doubts.UNREAD_PRINT,) if is_marred else ())
@@ -38,6 +40,16 @@ def _read(rest: Image.Image, ocr: Ocr) -> TextLayer:
     """With its boxes in the page as it lies."""
     layer = ocr.in_image(rest) if may_have_print(rest) else TextLayer(rest.size)
     return _turned(layer, -layer.turn % 360)
+
+
+def _beside(rest: TextLayer, own_characters: int) -> TextLayer:
+    """What is left of a page with text is mostly drawing: OCR's doubt about a logo is no flag."""
+    unread = sum(
+        max(box.width, box.height) / max(min(box.width, box.height), 1) for box in rest.unread
+    )
+    is_little = unread < min(_LOGO, own_characters / 10)
+    found = tuple(each for each in rest.doubts if not (each == doubts.UNREAD_PRINT and is_little))
+    return replace(rest, lines=tuple(filter(_is_print, rest.lines)), doubts=found)
 
 
 def _is_print(line: Line) -> bool:

@@ -7,7 +7,7 @@ switched off, or beyond the page's edge.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count, groupby, pairwise
+from itertools import count, groupby, pairwise, product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ def visible(
 
     # Where texts lie on each other, the ink of one would vouch for all.
     beneath: set[Glyph] = set()
-    for runs in _piled_runs([glyph for glyph in drawn if glyph in found]):
+    for runs in _piled_runs([glyph for glyph in drawn if glyph in found], canvas.size):
         without = canvas.draw(without=[parts[run.address].handle for run in runs])
         piled = [glyph for glyph in drawn if glyph.run in runs]
         beneath |= found & set(piled) - _inked(piled, _changed(shown, without))
@@ -116,10 +116,10 @@ def _within(box: Box, changed: Mask) -> Mask:
     return changed[rows, max(math.floor(box.left), 0) : max(math.ceil(box.right), 0)]
 
 
-def _piled_runs(glyphs: Sequence[Glyph]) -> list[set[Run]]:
+def _piled_runs(glyphs: Sequence[Glyph], size: tuple[int, int]) -> list[set[Run]]:
     """The runs that overlap another, in groups within which none do."""
     rivals = defaultdict(set)
-    for one, other in _overlaps(glyphs):
+    for one, other in _overlaps(glyphs, size):
         rivals[one].add(other)
         rivals[other].add(one)
     group_of: dict[Run, int] = {}
@@ -131,7 +131,7 @@ def _piled_runs(glyphs: Sequence[Glyph]) -> list[set[Run]]:
     return list(groups.values())
 
 
-def _overlaps(glyphs: Sequence[Glyph]) -> Iterator[tuple[Run, Run]]:
+def _overlaps(glyphs: Sequence[Glyph], size: tuple[int, int]) -> Iterator[tuple[Run, Run]]:
     cells: dict[tuple[int, int], list[tuple[Run, Box]]] = defaultdict(list)
     spaces = 0
 
@@ -142,7 +142,7 @@ def _overlaps(glyphs: Sequence[Glyph]) -> Iterator[tuple[Run, Run]]:
 
     for (run, _), word in groupby(glyphs, word_of):
         box = Box.around(glyph.ink for glyph in word)
-        for cell in _cells_of(box):
+        for cell in _cells_of(box, size):
             for other, its_box in cells[cell][-32:]:  # a heap of text must not take for ever
                 least = min(0.1 * min(run.size, other.size) ** 2, min(box.area, its_box.area) / 2)
                 if other is not run and box.overlap(its_box) > least:
@@ -150,6 +150,7 @@ def _overlaps(glyphs: Sequence[Glyph]) -> Iterator[tuple[Run, Run]]:
             cells[cell].append((run, box))
 
 
-def _cells_of(box: Box) -> Iterator[tuple[int, int]]:
-    left, top, right, bottom = (int(min(max(side, 0), 100_000) // _CELL) for side in box)
-    return ((x, y) for x in range(left, right + 1) for y in range(top, bottom + 1))
+def _cells_of(box: Box, size: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    columns = range(int(max(box.left, 0) // _CELL), int(min(box.right, size[0]) // _CELL) + 1)
+    rows = range(int(max(box.top, 0) // _CELL), int(min(box.bottom, size[1]) // _CELL) + 1)
+    return product(columns, rows)
