@@ -12,6 +12,7 @@ from tests.support.pdfs import (
     picture,
     scan,
     scanned,
+    stream,
     text,
     written,
 )
@@ -97,6 +98,18 @@ def test_pale_reversed_struck_and_watermarked_text_shows(lines):
 def test_a_scrambled_font_is_read_by_ocr(layer, claimed):
     found = layer(written(text(RENT), font_map(claimed), font=MAPPED))
     assert (sources(found), found.doubts) == ([(RENT, "ocr")], ())
+
+
+def test_a_font_that_is_not_embedded_is_believed_if_its_stand_in_draws_nonsense(layer):
+    font = (
+        "/Type /Font /Subtype /Type0 /BaseFont /Gone /Encoding /Identity-H /ToUnicode 6 0 R "
+        "/DescendantFonts [<< /Subtype /CIDFontType2 /BaseFont /Gone /DW 560 /CIDToGIDMap 7 0 R >>]"
+    )
+    to_characters = stream("begincmap 1 beginbfrange <0003> <005d> <0020> endbfrange endcmap")
+    to_glyphs = stream(b"".join(number.to_bytes(2) for number in range(100)))
+    codes = "".join(f"{ord(each) - 29:04x}" for each in RENT)
+    data = written(f"BT /F 12 Tf 72 700 Td <{codes}> Tj ET", to_characters, to_glyphs, font=font)
+    assert sources(layer(data)) == [(RENT, "pdf")]
 
 
 def test_a_script_that_ocr_does_not_know_is_not_corrected(layer):

@@ -4,6 +4,7 @@ A font's map from glyphs to characters plays no part in drawing, so nothing show
 missing or scrambled. OCR reads a few words of each font, and they are compared.
 """
 
+import re
 import string
 import unicodedata
 from collections import defaultdict
@@ -28,6 +29,8 @@ _SHORTEST, _LONGEST = 4, 20  # glyphs in a sample
 _SMALLEST = 9  # pixels; OCR misreads smaller print
 _SURE = 0.9
 _LOOK_ALIKES = str.maketrans("oil|", "0111")
+_NUMBER, _WORD = re.compile(r"[\d.,/-]+"), re.compile("[A-Z]?[a-z]+|[A-Z]+")
+_VOWEL = re.compile("[aeiouy]", re.IGNORECASE)
 
 _SHORT, _TALL, _DEEP = "acemnorsuvwxz", "bdhklABCDEFGHIKLMNOPRSTUVWXYZ", "gpqy"
 
@@ -57,6 +60,9 @@ def _disputed(sample: Row, seen: str, confidence: float) -> set[str]:
     """Where OCR is unsure, as of an ornate font, the text must look wrong by itself too."""
     claimed = _text(sample)
     likeness = Levenshtein.normalized_similarity(_comparable(claimed), _comparable(seen))
+    is_stand_in = not sample[0].run.font.is_embedded and bool(seen)
+    if is_stand_in and _word_share(_spaced(sample)) > _word_share(seen) + 0.3:
+        return set()  # it is the font standing in for it that draws the wrong glyphs
     if confidence < _SURE:
         return set(claimed) if likeness < 0.3 and _is_garbled(sample) else set()
     if likeness < 0.6:
@@ -142,6 +148,19 @@ def _has_wrong_heights(glyphs: Sequence[Glyph]) -> bool:
             judged += 1
             wrong += (is_tall, is_deep) != (glyph.text in _TALL, glyph.text in _DEEP)
     return judged >= 10 and wrong > 0.35 * judged
+
+
+def _word_share(text: str) -> float:
+    """Of its words, those that are a number, or have a vowel and no capital in their middle."""
+    words = [word.strip(string.punctuation) for word in text.split()]
+    plausible = (
+        _NUMBER.fullmatch(word) or (_WORD.fullmatch(word) and _VOWEL.search(word)) for word in words
+    )
+    return sum(map(bool, plausible)) / max(len(words), 1)
+
+
+def _spaced(sample: Row) -> str:
+    return " ".join(map(_text, words_of(sample)))
 
 
 def _comparable(text: str) -> str:
