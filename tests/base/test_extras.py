@@ -11,7 +11,7 @@ from packaging import markers
 from vlmhost.base import extras
 from vlmhost.base.errors import InputError
 
-IN_A_CLONE = "In vlmhost's clone, run: pip install '.[read]'"
+IN_A_CLONE = "In vlmhost's clone, run: pip install '.[video]'"
 
 
 @pytest.fixture
@@ -28,12 +28,12 @@ def packages_for(extra):
 
 
 def test_a_clone_installs_itself():
-    assert extras.how_to_install("read") == IN_A_CLONE
+    assert extras.how_to_install("video") == IN_A_CLONE
 
 
 def test_an_installed_copy_names_the_packages_and_never_itself(installed):
     names = [package.partition(">")[0].partition("<")[0] for package in packages_for("mcp")]
-    assert sorted(names) == ["docling-core", "mcp", "pydantic"]
+    assert sorted(names) == ["mcp", "pydantic"]
 
 
 def test_what_has_no_wheel_here_is_named_with_the_reason(installed, monkeypatch):
@@ -55,4 +55,4 @@ def test_what_has_no_wheel_here_is_named_with_the_reason(installed, monkeypatch)
 
 def test_a_copy_without_metadata_points_to_the_clone(installed, monkeypatch):
     monkeypatch.setattr(metadata, "requires", lambda _: metadata.distribution("not-installed"))
-    assert extras.how_to_install("read") == IN_A_CLONE
+    assert extras.how_to_install("video") == IN_A_CLONE

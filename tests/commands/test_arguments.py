@@ -80,10 +80,11 @@ def test_without_a_shell_to_do_it_paths_are_expanded_and_text_is_not(monkeypatch
     assert parsed("ask -i *.png", "images") == (("a.png", "b.png"),)
     assert parsed("ask *.png -i x[1].g?f", "images") == (("a.png", "b.png", "x[1].gif"),)
     assert parsed("ask -i *.bmp -i ~a.png", "images") == (("*.bmp", "~a.png"),)
-    assert Path(*parsed("read ~/my*", "file")) == tmp_path / "my cat.jpg"
+    assert Path(*parsed("preprocess ~/my* --out o", "picture")) == tmp_path / "my cat.jpg"
     assert parsed("batch *.png --out -", "paths") == (("*.png",),)  # the batch expands these
     for text in ("*", "~", "$HOME costs $$", "%HOME%", "hell?"):
         line = f"ask '{text}' --system '{text}'"
         assert parsed(line, "prompt", "system") == (text, text)
+    assert parsed("read *.png", "files") == (("a.png", "b.png"),)
     with pytest.raises(click.UsageError, match="one file"):
-        parsed("read *.png")
+        parsed("preprocess *.png --out o")

@@ -94,14 +94,14 @@ def test_a_drawing_is_known_again(format):
 
 
 def test_a_reading_is_known_again_in_each_format():
-    from vlmhost.jobs.read.document import Document, Page
-    from vlmhost.jobs.read.run import _FORMATS
+    from vlmhost.jobs.read.blocks import TEXT, Block, Page, Span
+    from vlmhost.jobs.read.formats.registry import FORMATS
+    from vlmhost.jobs.read.formats.style import Style
 
-    document = Document("a.pdf", [Page(1, (9, 9), "<doctag><text>Größe</text></doctag>")])
-    names = {"markdown": "a.md", "html": "a.html", "json": "a.json", "doctags": "a.doctags"}
-    for format, render in _FORMATS.items():
-        for path in (Path(names[format]), Path("tmp.k3Zq81xLp0")):
-            path.write_text(render(document), encoding="utf-8")
+    page = Page(1, (9, 9), (Block(TEXT, text=(Span("Größe"),)),))
+    for suffix, pieces in FORMATS.values():
+        for path in (Path(f"a{suffix}"), Path("tmp.k3Zq81xLp0")):
+            path.write_text("".join(pieces([page], Style("a.pdf"))), encoding="utf-8")
             assert READING.recognises(path)
 
 

@@ -19,7 +19,7 @@ JOBS = {
     "locate": ("locate.Locate.run", lambda job, *_: job.thing),
     "batch": ("batch.run.run_batch", lambda paths, spec, *_: (paths, [*spec.prompts])),
     "eval": ("eval.run.run_eval", lambda paths, spec, *_: (paths, [*spec.prompts])),
-    "read": ("read.run.Read.run", lambda job, *_: (job.file, job.format)),
+    "read": ("read.run.Read.run", lambda job, *_: (*job.files, job.format)),
 }
 
 
@@ -75,7 +75,6 @@ def test_preprocess_takes_its_picture_after_a_flag(tmp_path):
         "chat a --prompt b",
         "verify --prompt a --prompt b",
         "locate -i a.png",
-        "read a.pdf -i b.pdf",
         "read a.pdf --json --format html",
     ],
 )

@@ -95,6 +95,7 @@ def test_later_commands_find_the_model_and_its_pictures(kept, words, keepers, ex
 def test_pages_that_are_read_together_share_the_kept_model(doctags_model, keepers, tmp_path):
     """`read` asks from threads of its own, which end with the command."""
     read = ["read", "--local", "-m", doctags_model, "-n20", make_pdf(str(tmp_path / "a.pdf"))]
+    read.append("--no-text-layer")
     alone = InProcess(*read)
     assert alone.stdout.count("[Page") == 3
     assert vlmhost(*read, *KEEP).stdout == alone.stdout

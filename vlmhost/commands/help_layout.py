@@ -32,7 +32,7 @@ _FLAGS = {
     "Model": "--reading-model --synthetic --against --keep",
     "Device": "--all-devices --adb-server",
     "Computing": "",
-    "Output": "--out --export --report --format --draw --evidence --echo --json --quiet "
+    "Output": "--out --export --report --format --keep-headers --draw --evidence --echo --json --quiet "
     "--verbose --help",
 }
 

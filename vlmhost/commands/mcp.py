@@ -30,7 +30,7 @@ def command(
     An agent's client starts this command, and speaks the Model Context Protocol on its standard
     input and output. The tools are ask, check, locate and read. They return text, never the screen.
     """
-    require_extra("mcp", "mcp", "docling_core")
+    require_extra("mcp", "mcp")
     from vlmhost.jobs.mcp.server import serve
 
     signals.end_at_once_on_termination()  # as on Ctrl-C, since the SDK would wait for input

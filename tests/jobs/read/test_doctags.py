@@ -6,29 +6,25 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 from docling_core.types.doc.document import DoclingDocument
-from markdown_it import MarkdownIt
 from PIL import Image
 
 from tests.support.documents import order_list
+from tests.support.sheets import rendered, texts
 from vlmhost.families.smolvlm.doctags import doctags_loop_start
 from vlmhost.jobs.read import doctags
-from vlmhost.jobs.read.document import Document, Page
+from vlmhost.jobs.read.blocks import Page
+from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.joining import join
 from vlmhost.jobs.read.strips import Strip, strips_of
+from vlmhost.jobs.read.tagging import blocks_of
 
 AT = "<loc_50><loc_100><loc_250><loc_200>"
 
 
 def document(*pages):
-    return Document("a.pdf", [Page(n, (1000, 2000), tags) for n, tags in enumerate(pages, 3)])
-
-
-def rendered(markdown):
-    return BeautifulSoup(MarkdownIt().enable("table").render(markdown), "html.parser")
-
-
-def texts(soup, selector):
-    return [each.get_text(" ", strip=True) for each in soup.select(selector)]
+    size = 1000, 2000
+    found = (tuple(blocks_of(doctags.parse(tags), size)) for tags in pages)
+    return Document("a.pdf", [Page(n, size, each) for n, each in enumerate(found, 3)], True)
 
 
 def test_headings_lists_and_tables():
@@ -97,6 +93,7 @@ def test_any_run_of_tags_can_be_converted():
     for _ in range(150):
         read = document("".join(rng.choices(words, k=12)) + f"</otsl></picture><text>{AT}")
         assert "<fcel>" not in read.markdown + read.html
+        DoclingDocument.model_validate(read.to_dict())
 
 
 def line(number, text):

@@ -1,4 +1,4 @@
-"""`vlmhost read`, with a model that writes letters without end."""
+"""`vlmhost read --no-text-layer`, with a model that writes letters without end."""
 
 import json
 import os
@@ -20,6 +20,8 @@ from vlmhost.library.completion import Generating
 from vlmhost.models import store
 from vlmhost.protocol import End, Token
 
+OWN_READING = {"local": True, "text_layer": False}
+
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
@@ -29,7 +31,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def read(doctags_model):
     return lambda *arguments, **options: InProcess(
-        "read", "--local", "-m", doctags_model, "-n20", *arguments, **options
+        "read", "--local", "-m", doctags_model, "-n20", "--no-text-layer", *arguments, **options
     )
 
 
@@ -53,7 +55,7 @@ def test_a_cut_page_is_reported_in_the_text_and_by_the_status(read):
 
 def test_a_loop_is_stopped_and_reported(tmp_path, convert):
     model = convert(make_doctags_checkpoint(tmp_path, speaks="a"))
-    read = vlmhost.read_document(make_pdf("a.pdf"), pages=1, model=model, local=True)
+    read = vlmhost.read_document(make_pdf("a.pdf"), pages=1, model=model, **OWN_READING)
     assert not read.is_complete
     assert read.pages[0].flags == ("loop",)
 
@@ -73,7 +75,7 @@ def test_a_table_that_is_closed_too_early_is_read_after_all(doctags_model, monke
         yield End("stop")
 
     monkeypatch.setattr(Generating, "run", run)
-    read = vlmhost.read_document(order_list(1), model=doctags_model, local=True)
+    read = vlmhost.read_document(order_list(1), model=doctags_model, **OWN_READING)
     assert read.doctags == f"{start}<ched>Cell<nl></otsl>\n</doctag>"
     assert read.is_complete
 
@@ -148,7 +150,8 @@ def test_refusals(read, model):
 def test_the_screen_is_read_on_the_device(rig, phone, doctags_model, read):
     order_list(3).save(phone.root / "screen.png")
     phone.install("screencap", "cat /screen.png")
-    done = rig.vlmhost("read", "--screen", "-m", doctags_model, "-n20", "--precision=high")
+    options = ["-m", doctags_model, "-n20", "--precision=high", "--no-text-layer"]
+    done = rig.vlmhost("read", "--screen", *options)
     assert done.stdout == read(phone.root / "screen.png", "--precision=high").stdout != ""
 
 
@@ -158,6 +161,7 @@ def test_a_long_document_takes_the_memory_of_one_page(doctags_model):
     # The status is 1, since every page is cut.
     program = ["sh", "-c", 'vlmhost read "$@" >/dev/null; test $? = 1', "-"]
     options = ["a.pdf", "--local", "-m", doctags_model, "-n1", "--format=doctags", "--threads=1"]
+    options.append("--no-text-layer")
     few, many = (peak_memory(*options, "--pages", to, program=program) for to in ("1-2", "all"))
     assert many < few + 3 * 1536 * 2048 * 4  # less than half of the seven more pages
 
@@ -165,6 +169,7 @@ def test_a_long_document_takes_the_memory_of_one_page(doctags_model):
 def test_pages_are_shared_among_all_devices(rig, doctags_model, tmp_path):
     phones = [rig.add(), rig.add()]
     read = ["read", make_pdf(tmp_path / "a.pdf"), "-m", doctags_model, "-n9", "--format=doctags"]
+    read.append("--no-text-layer")
     alone = rig.vlmhost(*read, "--local", "--threads=1")
     shared = rig.vlmhost(*read, "--all-devices", "--threads=1")
     assert (shared.status, shared.stdout) == (alone.status, alone.stdout)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 
 def rows_in(markdown):
-    rows = (line.strip("|").split("|") for line in re.findall(r"(?m)^\| .*", markdown))
+    rows = (line.strip("|").split("|") for line in re.findall(r"(?m)^\| +\w.*", markdown))
     return [tuple(map(str.strip, row)) for row in rows]
 
 
@@ -44,6 +44,5 @@ def test_a_long_screenshot_keeps_every_row_once(long_list):
 
 
 @pytest.mark.matrix
-@pytest.mark.xfail(strict=True, reason="the model takes the last, short strip for paragraphs")
 def test_a_long_screenshot_becomes_one_table(long_list):
     assert rows_in(long_list) == list(map(order, range(32)))

@@ -17,7 +17,8 @@ from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.page_ranges import ALL_PAGES
 from vlmhost.jobs.mcp.worker import Worker
 from vlmhost.jobs.read.document import Document
-from vlmhost.jobs.read.reader import Reader, Scan
+from vlmhost.jobs.read.reader import Reader
+from vlmhost.jobs.read.scan import Scan
 from vlmhost.library.answer import Answer
 from vlmhost.library.model import Model
 from vlmhost.library.pointing import find
@@ -88,13 +89,13 @@ class Screen:
     def read(self) -> TextResult:
         model = self._model(self._reading)
         reader = Reader(model, Generation(defaults.READING_TOKENS), self._worker)
-        model.load()
+        reader.load()
         scan = Scan.open(model.pictures.screen(), ALL_PAGES)
         try:
             (page,) = reader.pages(scan, parent=self._worker.cancel_token)
         finally:
             reader.finish()  # a screen is not resumed, and its text is not to stay in the cache
-        return TextResult(Document(scan.name, [page]).markdown, list(page.flags))
+        return TextResult(Document(scan.name, [page], keep_headers=True).markdown, list(page.flags))
 
     def close(self) -> None:
         if self._loaded is not None:

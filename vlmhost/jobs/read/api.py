@@ -10,7 +10,8 @@ from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.inputs.page_ranges import PageRanges, PagesSource
 from vlmhost.inputs.pictures import PictureSource, measure
 from vlmhost.jobs.read.document import Document
-from vlmhost.jobs.read.reader import Reader, Scan
+from vlmhost.jobs.read.reader import Reader
+from vlmhost.jobs.read.scan import Scan
 from vlmhost.library.model import Model
 
 
@@ -19,6 +20,7 @@ def read_document(
     source: PictureSource,
     *,
     pages: PagesSource = None,
+    keep_headers: bool = False,
     max_tokens: int = defaults.READING_TOKENS,
     model: PathLike = defaults.READING_MODEL,
     **options: Any,
@@ -31,6 +33,6 @@ def read_document(
     with Model(ModelSettings(model, **options)) as loaded:
         reader = Reader(loaded, generation, Reporter())
         scan = Scan.open(measure(loaded.pictures.fetched(source))[0], wanted)
-        document = Document(scan.name, list(reader.pages(scan)))
+        document = Document(scan.name, list(reader.pages(scan)), keep_headers)
     reader.finish()
     return document

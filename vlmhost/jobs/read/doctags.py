@@ -1,7 +1,6 @@
 """DocTags, the markup that the model writes, as a flat list of elements and back.
 
-docling-core passes over whatever is unclosed, misplaced or unknown to it. Going through this list
-mends such markup, so that no text is lost without a word.
+Going through this list mends whatever is unclosed or misplaced, so that no text is lost.
 """
 
 import dataclasses
@@ -67,7 +66,7 @@ def cells_of(row: Element) -> list[str]:
 
 
 def serialise(elements: Sequence[Element]) -> str:
-    return "<doctag>" + "".join(f"{_markup(block)}\n" for block in _blocks(elements)) + "</doctag>"
+    return "<doctag>" + "".join(f"{_markup(block)}\n" for block in groups(elements)) + "</doctag>"
 
 
 def _elements_of(tag: str, inside: str) -> list[Element]:
@@ -78,7 +77,7 @@ def _elements_of(tag: str, inside: str) -> list[Element]:
     if tag == TABLE:
         cells, *notes = re.split("(?=<caption>|<footnote>)", content, maxsplit=1)
         return _contained([*_rows(_STRAY.sub("", cells), box), *parse("".join(notes))], TABLE)
-    if tag == _FIELDS:  # docling-core leaves these out of Markdown
+    if tag == _FIELDS:
         fields = re.split(r"</?(?:key|value|link)_\d+>", content)
         return [element for field in fields for element in _elements_of("text", field)]
     if tag in _FIGURES:
@@ -128,7 +127,7 @@ def _located(inside: str) -> tuple[Box | None, str]:
     return (left, top, max(left, right), max(top, bottom)), inside[found.end() :]
 
 
-def _blocks(elements: Sequence[Element]) -> Iterator[Sequence[Element]]:
+def groups(elements: Sequence[Element]) -> Iterator[Sequence[Element]]:
     """Each list and each table as one, and every other element alone."""
     starts = [
         index

@@ -1,12 +1,14 @@
-"""Reads a document with a model that writes DocTags, a few pages at a time."""
+"""Reads documents a few pages at a time: draws each, finds its text layer, and asks the model."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Self
+from weakref import WeakValueDictionary
 
-from PIL import Image, ImageStat
+from PIL import Image
 
 from vlmhost.base import defaults
 from vlmhost.base.cancel import CancelToken
@@ -14,168 +16,195 @@ from vlmhost.base.errors import InputError
 from vlmhost.base.progress import Progress, Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.families.smolvlm.doctags import DOCTAGS
-from vlmhost.inputs.page_ranges import PageRanges
-from vlmhost.inputs.pages import PagedFile
-from vlmhost.inputs.pictures import Picture, PictureSource, as_picture
+from vlmhost.inputs.blank import is_blank_page
+from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.batch.spec import BatchSpec
-from vlmhost.jobs.read import doctags
-from vlmhost.jobs.read.document import Page
-from vlmhost.jobs.read.joining import join
+from vlmhost.jobs.read.assembly import assemble
+from vlmhost.jobs.read.blocks import Page
+from vlmhost.jobs.read.flow.pages import in_context
 from vlmhost.jobs.read.journal import Journal
+from vlmhost.jobs.read.overrun import Overrun
+from vlmhost.jobs.read.scan import Scan
 from vlmhost.jobs.read.strips import Strip, strips_of
 from vlmhost.jobs.read.transcribe import Reading, transcribe
-from vlmhost.library.doubts import CUT, EMPTY, LOOP
+from vlmhost.library.doubts import CUT, EMPTY
 from vlmhost.library.model import Model
 from vlmhost.library.submission import Complete, Submission, Task
+from vlmhost.text_layer.layer import TextLayer, turned
 
 DAMAGED = "damaged"
-
-_PROBLEMS = {
-    CUT: "it has more text than --max-tokens or the context allows",
-    LOOP: "the model began to repeat itself",
-    EMPTY: "the model found no text",
-}
-_FAINTEST_PRINT = 12  # levels of 255
 
 # More would decode a little faster, but the first page comes only once all of them are encoded.
 _MAX_PAGES_IN_FLIGHT = 4  # on each device
 
 
-@dataclass(frozen=True)
-class Scan:
-    """The pages that are to be read. None is drawn yet."""
+@dataclass
+class _Pending:
+    """A strip's reading. Equal strips that are under way together share one."""
 
-    name: str
-    file: PagedFile | Picture
-    numbers: Sequence[int]
-
-    @classmethod
-    def open(cls, source: PictureSource, pages: PageRanges) -> Self:
-        if paged := PagedFile.open(source):
-            return cls(paged.name, paged, paged.chosen(pages))
-        picture = as_picture(source)
-        if not pages.among(1):
-            raise InputError(f"{picture.name} is a single picture. Leave out --pages.")
-        return cls(picture.name, picture, [1])
-
-    def draw(self, number: int) -> Image.Image:
-        return (self.file if isinstance(self.file, Picture) else self.file.page(number)).decode()
+    reading: Reading
 
 
 @dataclass(frozen=True)
-class _Layout:
-    """Of a page. Each strip's reading is under its journal entry, unless the strip is blank."""
+class _Drawn:
+    """A page that waits for the model. It is decoded again afterwards, to hold less meanwhile."""
 
-    number: int
-    size: tuple[int, int]
-    label: str
-    strips: Sequence[Strip]
-    entries: Sequence[Path | None]
+    picture: Picture
+    layer: TextLayer | None
+    strips: Sequence[tuple[Strip, _Pending]]
+
+
+_Event = tuple[Scan, _Drawn | InputError]
 
 
 class Reader:
     def __init__(self, model: Model, generation: Generation, reporter: Reporter) -> None:
-        if model.preset is not DOCTAGS:
-            raise InputError(
-                f"{model.info.name} does not write DocTags, which `read` needs. Use --model "
-                f"{defaults.READING_MODEL}, or put a question to this model with `vlmhost ask`."
+        self._has_structure = model.preset is DOCTAGS
+        if not self._has_structure:
+            lack = f"{model.info.name} does not write DocTags"
+            if not model.settings.text_layer:
+                raise InputError(
+                    f"{lack}, which `read --no-text-layer` needs. Use --model "
+                    f"{defaults.READING_MODEL}, or put a question to this model with `vlmhost ask`."
+                )
+            reporter.warn(
+                f"{lack}, so it is not asked, and the layout comes from the text layer alone. "
+                f"--model {defaults.READING_MODEL} reads figures and formulas too."
             )
         self._model = model
         self._reporter = reporter
         self._generation = generation
         spec = BatchSpec([DOCTAGS.prompt], None, True, generation, None)
         self._journal = Journal(spec.settings(model))
-        self._readings: dict[Path, Reading | None] = {}  # by journal entry; None while under way
+        self._pending = WeakValueDictionary[Path, _Pending]()  # by journal entry
+        self._has_asked = self._has_resumed = False
+
+    def load(self) -> None:
+        """Apart from any page, since a first start takes minutes."""
+        if self._has_structure:
+            self._model.load()
 
     def pages(
         self,
         scan: Scan,
         progress: Progress = lambda done, total: None,
         parent: CancelToken | None = None,
-    ) -> Iterator[Page]:
-        """Until `finish`, what has been read is remembered, also by a later process."""
-        model, total = self._model, len(scan.numbers)
-        tasks = (task for number in scan.numbers for task in self._tasks(scan, number))
-        progress(0, total)
-        with Submission[_Layout | Page](
+    ) -> Generator[Page, None, None]:
+        progress(0, len(scan.numbers))
+        with closing(self.documents([scan], progress, parent)) as documents:
+            for _, pages in documents:
+                yield from pages
+
+    def documents(
+        self,
+        scans: Iterable[Scan],
+        progress: Progress = lambda done, total: None,
+        parent: CancelToken | None = None,
+    ) -> Generator[tuple[Scan, Iterator[Page]], None, None]:
+        """Take each one's pages before the next. Until `finish`, a later process can resume."""
+        model = self._model
+        tasks = (task for scan in scans for at in scan.numbers for task in self._tasks(scan, at))
+        with Submission[_Event](
             model, tasks, lambda: _MAX_PAGES_IN_FLIGHT * model.devices, parent=parent
         ) as read:
-            for done, page in enumerate(read, 1):
-                yield page if isinstance(page, Page) else self._assembled(page)
-                progress(done, total)
+            for scan, events in itertools.groupby(read, lambda event: event[0]):
+                pages = self._assembled(scan, (page for _, page in events), progress)
+                yield scan, in_context(pages, self._is_word, is_paged=scan.is_paged)
 
     def finish(self) -> None:
         self._journal.discard()
 
-    def _tasks(
-        self, scan: Scan, number: int
-    ) -> Iterator[Task[Tiling, _Layout | Page] | _Layout | Page]:
+    def _tasks(self, scan: Scan, number: int) -> Iterator[Task[Tiling | None, _Event] | _Event]:
         """One for each strip that is to be read, and then the page, which comes out after them."""
         try:
-            image = scan.draw(number)
+            picture = scan.page(number)
+            image = picture.decode()
+            layer = self._layer_of(picture, image)
         except InputError as error:
-            if len(scan.numbers) == 1:
-                raise
-            yield Page(number, (1, 1), doctags.serialise([]), (DAMAGED,), str(error))
+            yield scan, error
             return
-        label = f"Page {number}" if isinstance(scan.file, PagedFile) else "The picture"
-        strips, entries = strips_of(image), list[Path | None]()
+        image = turned(image, layer.turn) if layer else image
+        strips, readings, is_asked = strips_of(image), [], False
         for part, strip in enumerate(strips, 1):
             if len(strips) > 1:
+                label = scan.label(number)
                 self._reporter.note(f"[{label} is very long: reading part {part} of {len(strips)}]")
             cut = strip.of(image)
-            # The model would make something up about a blank one.
-            entries.append(entry := None if _is_blank(cut) else self._journal.entry(cut))
-            if entry and not self._is_known(entry):
+            if known := self._without_model(cut, layer, len(strips)):
+                pending = _Pending(known)
+            elif not (pending := self._recall(entry := self._journal.entry(cut))):
                 self._model.load()
-                self._readings[entry] = None
-                yield Task(partial(self._tiling, cut), partial(self._transcribe, entry))
-        yield _Layout(number, image.size, label, strips, entries)
+                self._pending[entry] = pending = _Pending(Reading(""))
+                self._has_asked = is_asked = True
+                run = partial(self._transcribe, entry, pending, layer)
+                yield Task(partial(self._tiling, cut), run)
+            readings.append((strip, pending))
+        if self._pending and not is_asked:
+            # It counts as in flight, or else all such pages would be drawn while one is read.
+            yield Task(lambda: None, lambda *_: ())
+        yield scan, _Drawn(picture, layer, readings)
 
-    def _is_known(self, entry: Path) -> bool:
-        if entry in self._readings:
-            return True
-        if reading := self._journal.recall(entry):
-            if not self._readings:
-                self._reporter.note("Going on from an earlier run, which did not finish.")
-            self._readings[entry] = reading
-        return reading is not None
+    def _layer_of(self, picture: Picture, image: Image.Image) -> TextLayer | None:
+        if not self._model.settings.text_layer:
+            return None
+        return self._model.pictures.layers.find(picture, image)
+
+    def _without_model(
+        self, cut: Image.Image, layer: TextLayer | None, strips: int
+    ) -> Reading | None:
+        if is_blank_page(cut):  # the model would make something up
+            return Reading("")
+        if not self._has_structure:
+            return Reading("", None if layer and layer.lines and not layer.unread else EMPTY)
+        if layer and len(layer.words) > strips * self._model.context:
+            return Reading("", CUT)  # after minutes, and with print too small for it to read
+        return None
+
+    def _recall(self, entry: Path) -> _Pending | None:
+        if pending := self._pending.get(entry):
+            return pending
+        if not (reading := self._journal.recall(entry)):
+            return None
+        if not (self._has_asked or self._has_resumed):
+            self._reporter.note("Going on from an earlier run, which did not finish.")
+        self._has_resumed = True
+        return _Pending(reading)
 
     def _tiling(self, image: Image.Image) -> Tiling:
         return self._model.pictures.attach(image, text_layer=False).tiling
 
-    def _transcribe(self, entry: Path, tiling: Tiling, complete: Complete) -> tuple[()]:
-        reading = transcribe(self._model, tiling, self._generation, complete)
-        self._journal.keep(entry, reading)
-        self._readings[entry] = reading
+    def _transcribe(
+        self,
+        entry: Path,
+        pending: _Pending,
+        layer: TextLayer | None,
+        tiling: Tiling,
+        complete: Complete,
+    ) -> tuple[()]:
+        is_whole = layer and layer.lines and not (layer.doubts or layer.unread)
+        has_overrun = Overrun(layer) if layer and is_whole else None
+        pending.reading = transcribe(self._model, tiling, self._generation, complete, has_overrun)
+        self._journal.keep(entry, pending.reading)
         return ()
 
-    def _assembled(self, layout: _Layout) -> Page:
-        readings = [(at and self._readings[at]) or Reading("") for at in layout.entries]
-        return _page(layout, readings)
+    def _assembled(
+        self, scan: Scan, pages: Iterable[_Drawn | InputError], progress: Progress
+    ) -> Iterator[Page]:
+        for done, (number, drawn) in enumerate(zip(scan.numbers, pages, strict=False), 1):
+            if isinstance(drawn, _Drawn):
+                layer, label = drawn.layer, scan.label(number)
+                image = turned(drawn.picture.decode(), layer.turn if layer else 0)
+                readings = [(strip, pending.reading) for strip, pending in drawn.strips]
+                page = assemble(number, label, image, layer, readings, self._is_word)
+            elif len(scan.numbers) == 1:
+                raise drawn
+            else:
+                page = Page(number, (1, 1), flags=(DAMAGED,), problem=str(drawn))
+            progress(done, len(scan.numbers))
+            yield page
 
-
-def _page(layout: _Layout, readings: Sequence[Reading]) -> Page:
-    strips = layout.strips
-    elements = join(
-        [(at, doctags.parse(each.doctags)) for at, each in zip(strips, readings, strict=True)]
-    )
-    flags = [(at, each.flag) for at, each in zip(strips, readings, strict=True) if each.flag]
-    causes = "; ".join(
-        (f"from pixel row {at.top} to {at.bottom}, " if len(strips) > 1 else "") + _PROBLEMS[flag]
-        for at, flag in flags
-    )
-    return Page(
-        layout.number,
-        layout.size,
-        doctags.serialise(elements),
-        tuple(dict.fromkeys(flag for _, flag in flags)),
-        f"{layout.label} was not read whole: {causes}." if flags else None,
-    )
-
-
-def _is_blank(image: Image.Image) -> bool:
-    """Stricter than for a screen, whose bars are passed over: a page may hold only its heading."""
-    extrema = ImageStat.Stat(image.reduce(4)).extrema
-    return all(high - low < _FAINTEST_PRINT for low, high in extrema)
+    def _is_word(self, word: str) -> bool:
+        """Whether it is common enough to be one token."""
+        tokenizer = self._model.prompts.tokenizer
+        return len(tokenizer.encode(f" {word}", add_special_tokens=False).ids) == 1

@@ -1,109 +1,166 @@
-"""`vlmhost read`, from its argument to its output."""
+"""`vlmhost read`, from its arguments to its output."""
 
 import sys
-from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from vlmhost.base.errors import InputError
 from vlmhost.base.formatting import plural
-from vlmhost.base.outputs import Output, model_inputs
-from vlmhost.base.settings import Generation, ModelSettings
+from vlmhost.base.outputs import Output, check_outputs, model_inputs
+from vlmhost.base.progress import Progress
+from vlmhost.base.settings import Generation
 from vlmhost.inputs.page_ranges import PageRanges
-from vlmhost.inputs.pictures import ON_DEVICE, from_arguments, has_picture_name, measure
+from vlmhost.inputs.pictures import ON_DEVICE, from_arguments, measure
 from vlmhost.jobs.keep.holder import open_model
-from vlmhost.jobs.read.document import Document, Page, require_docling
-from vlmhost.jobs.read.reader import Reader, Scan
-from vlmhost.jobs.read.written import READING
-from vlmhost.jobs.terminal.console import Console, json_line, write
+from vlmhost.jobs.read import blocks, written
+from vlmhost.jobs.read.blocks import Page
+from vlmhost.jobs.read.folders import destinations, wants_folder
+from vlmhost.jobs.read.formats.registry import FORMATS, format_for
+from vlmhost.jobs.read.formats.style import Style
+from vlmhost.jobs.read.reader import Reader
+from vlmhost.jobs.read.scan import Scan
+from vlmhost.jobs.terminal.console import Console, write
 from vlmhost.library.device_choice import Devices
 from vlmhost.library.model import Model
-
-_FORMATS: dict[str, Callable[[Document], str]] = {
-    "markdown": lambda document: document.markdown,
-    "html": lambda document: document.html,
-    "json": lambda document: json_line(document.to_dict()).rstrip(),
-    "doctags": lambda document: document.doctags,
-}
-_SUFFIXES = {".html": "html", ".htm": "html", ".json": "json", ".doctags": "doctags"}
-_PAGE_BY_PAGE = {"markdown": "\n", "doctags": ""}  # with what goes between two pages
 
 
 @dataclass(frozen=True, kw_only=True)
 class Read:
-    file: str | None  # None is the device's screen
+    files: Sequence[str]  # none is the device's screen
     pages: PageRanges
     format: str | None  # None goes by the name of `out`
-    out: Path | None
+    out: str | None
     generation: Generation
+    keep_headers: bool = False
 
     def run(self, devices: Devices, console: Console, keep: float | None = None) -> bool:
         """Whether every page was read whole."""
-        format = self.format or _SUFFIXES.get(
-            self.out.suffix.lower() if self.out else "", "markdown"
-        )
-        if format != "doctags":
-            require_docling()
-        output = self._checked_output(devices.settings)
-        scan = None
-        if self.file is not None and not self.file.startswith(ON_DEVICE):
-            scan = Scan.open(from_arguments([self.file])[0], self.pages)  # before any download
-
-        if devices.use_all:  # a keeper holds a model on one device only
-            opened: AbstractContextManager[Model] = devices.model(console)
+        run = _Run(self, devices, console, keep)
+        if wants_folder(self.files, self.out):
+            run.into_folder(Path(self.out or ""))
         else:
-            opened = open_model(devices.settings, console, keep)
-        with opened as model:
-            reader = Reader(model, self.generation, console)
-            if scan is None:
-                loader = model.pictures
-                source = loader.fetched(self.file) if self.file else loader.screen()
-                scan = Scan.open(measure(source)[0], self.pages)
-            model.load()
-            streams = output is None and format in _PAGE_BY_PAGE
-            pages: list[Page] = []
-            between = ""
-            with closing(_with_progress(reader, scan, console, streams)) as read:
-                for page in read:
-                    pages.append(page)
-                    if streams and (text := _FORMATS[format](Document(scan.name, [page]))):
-                        write(f"{between}{text}\n")
-                        between = _PAGE_BY_PAGE[format]
-                    if page.problem:
-                        console.warn(page.problem)
+            run.one(next(iter(self.files), None))
+        if run.dropped:
+            console.note(
+                f"Left out {plural(run.dropped, 'line')} of running headers, footers and page "
+                "numbers. --keep-headers keeps them."
+            )
+        return run.is_complete
 
-        document = Document(scan.name, pages)
+
+class _Run:
+    def __init__(self, job: Read, devices: Devices, console: Console, keep: float | None) -> None:
+        self.is_complete = True
+        self.dropped = 0  # headers and footers
+        self._job = job
+        self._devices = devices
+        self._console = console
+        self._keep = keep
+
+    def one(self, file: str | None) -> None:
+        job = self._job
+        output = Output(Path(job.out), written.READING) if job.out else None
+        format = job.format or (format_for(output.path) if output else "markdown")
+        if output := None if not output or output.is_stdout else output:
+            written.check_reading(output, [file, *model_inputs(self._devices.settings)])
+        scan = None
+        if file is not None and not file.startswith(ON_DEVICE):
+            scan = Scan.open(from_arguments([file])[0], job.pages)  # before any download
+        with self._model() as model:
+            reader = Reader(model, job.generation, self._console)
+            scan = scan or self._open(file, model)
+            reader.load()
+            prints = output is None and format != "json"
+            with (
+                self._progress(scan, prints) as progress,
+                closing(reader.pages(scan, progress)) as read,
+            ):
+                pages, style = self._watched(read, format), self._style(scan)
+                if output:
+                    written.write_reading(output, format, pages, style)
+                else:
+                    for piece in FORMATS[format].pieces(pages, style):
+                        write(piece)
         if output:
-            output.write(f"{_FORMATS[format](document)}\n")
-            console.note(f"Wrote {plural(len(pages), 'page')} to {self.out}.")
-        elif not streams:
-            write(f"{_FORMATS[format](document)}\n")
+            self._console.note(f"Wrote {plural(len(scan.numbers), 'page')} to {job.out}.")
         reader.finish()
-        return document.is_complete
 
-    def _checked_output(self, settings: ModelSettings) -> Output | None:
-        """None for standard output."""
-        if self.out is None or (output := Output(self.out, READING)).is_stdout:
-            return None
-        output.check([self.file, *model_inputs(settings)])
-        if has_picture_name(self.out.name):
-            raise InputError(f"--out gets text, so it cannot be {self.out}. Name a .md file.")
-        return output
+    def into_folder(self, folder: Path) -> None:
+        """A file that cannot be read costs only itself."""
+        job, console, format = self._job, self._console, self._job.format or "markdown"
+        paths = destinations(job.files, folder, FORMATS[format].suffix, console.warn)
+        from_arguments([file for file in job.files if not Path(file).exists()])  # a slip in a name
+        outputs = {file: Output(path, written.MARKED_READING) for file, path in paths.items()}
+        for parent in dict.fromkeys(path.parent for path in paths.values()):
+            written.make_folder(parent)
+        check_outputs(outputs.values(), [*paths, *model_inputs(self._devices.settings)])
+        opened: dict[Scan, Output] = {}
 
+        def scans(model: Model) -> Iterator[Scan]:
+            for file, output in outputs.items():
+                with self._costing_only_itself():
+                    opened[scan := self._open(file, model)] = output
+                    yield scan
 
-def _with_progress(
-    reader: Reader, scan: Scan, console: Console, streams: bool
-) -> Generator[Page, None, None]:
-    """A bar would be drawn over pages that are printed, and a log has none. Those get lines."""
-    count = len(scan.numbers)
-    if sys.stderr.isatty() and not (streams and sys.stdout.isatty()):
-        with console.task(f"Reading {plural(count, 'page')}", counted=True) as progress:
-            yield from reader.pages(scan, progress)
-        return
+        done = 0
+        with self._model() as model:
+            reader = Reader(model, job.generation, console)
+            reader.load()
+            with closing(reader.documents(scans(model))) as documents:
+                for scan, pages in documents:
+                    console.note(f"[Reading {scan.name}, {plural(len(scan.numbers), 'page')}]")
+                    with self._costing_only_itself():
+                        watched = self._watched(pages, format, f"{scan.name}: ")
+                        written.write_reading(opened.pop(scan), format, watched, self._style(scan))
+                        done += 1
+        console.note(f"Wrote {done} of {plural(len(outputs), 'document')} to {folder}.")
+        reader.finish()
 
-    def say(done: int, total: int) -> None:
-        if done < total:
-            console.note(f"[Reading page {scan.numbers[done]}, {done + 1} of {total}]")
+    def _model(self) -> AbstractContextManager[Model]:
+        if self._devices.use_all:  # a keeper holds a model on one device only
+            return self._devices.model(self._console)
+        return open_model(self._devices.settings, self._console, self._keep)
 
-    yield from reader.pages(scan, say)
+    def _open(self, file: str | None, model: Model) -> Scan:
+        source = model.pictures.fetched(file) if file else model.pictures.screen()
+        return Scan.open(measure(source)[0], self._job.pages)
+
+    def _style(self, scan: Scan) -> Style:
+        is_screen = not self._job.files  # whose top and bottom are no page's
+        return Style(PurePath(scan.name).name, self._job.keep_headers or is_screen)
+
+    def _watched(self, pages: Iterable[Page], format: str, name: str = "") -> Iterator[Page]:
+        for page in pages:
+            if page.problem:
+                self._console.warn(name + page.problem)
+                self.is_complete = False
+            elif page.mended:
+                self._console.detail(f"{name}Page {page.number} was finished from its text layer.")
+            if self._job.files and not self._job.keep_headers and format in ("markdown", "html"):
+                self.dropped += sum(b.kind in (blocks.HEADER, blocks.FOOTER) for b in page.blocks)
+            yield page
+
+    @contextmanager
+    def _costing_only_itself(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._console.warn(str(error))
+            self.is_complete = False
+
+    @contextmanager
+    def _progress(self, scan: Scan, prints: bool) -> Iterator[Progress]:
+        """A bar would be drawn over pages that are printed, and a log has none. Those get lines."""
+
+        def say(done: int, total: int) -> None:
+            if done < total:
+                self._console.note(f"[Reading page {scan.numbers[done]}, {done + 1} of {total}]")
+
+        if sys.stderr.isatty() and not (prints and sys.stdout.isatty()):
+            label = f"Reading {plural(len(scan.numbers), 'page')}"
+            with self._console.task(label, counted=True) as progress:
+                yield progress
+        else:
+            yield say

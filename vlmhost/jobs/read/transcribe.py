@@ -1,6 +1,7 @@
 """Has the model write the DocTags of one picture, and mends two faults of the model's."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from vlmhost.base.cancel import CancelledError
@@ -15,6 +16,7 @@ from vlmhost.library.submission import Complete
 from vlmhost.prompt.messages import Message
 
 _TABLE_START = 80  # characters, at most
+_CHECK_EVERY = 32  # pieces of text
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,13 @@ class Reading:
     flag: str | None = None
 
 
-def transcribe(model: Model, page: Tiling, generation: Generation, complete: Complete) -> Reading:
+def transcribe(
+    model: Model,
+    page: Tiling,
+    generation: Generation,
+    complete: Complete,
+    has_overrun: Callable[[str], bool] | None = None,
+) -> Reading:
     """The model often closes a table before its first cell, though it can read the cells.
 
     Then that tag is replaced with the start of a cell, and the model goes on from its KV cache.
@@ -36,8 +44,11 @@ def transcribe(model: Model, page: Tiling, generation: Generation, complete: Com
     while (left := generation.max_tokens - len(ids)) > 0:
         rest = dataclasses.replace(generation, max_tokens=left)
         answer = complete(Request(messages, rest, prefill_ids=ids, may_drop_turns=True))
-        for piece in answer:
+        for count, piece in enumerate(answer, 1):
             text += piece
+            if has_overrun and count % _CHECK_EVERY == 0 and has_overrun(text):
+                answer.cancel()
+                return Reading(text[: doctags_loop_start(text, is_cut=True)], LOOP)
             if first_cell and doctags.EMPTY_TABLE.search(text[-_TABLE_START:]):
                 answer.cancel()
                 break

@@ -1,0 +1,1 @@
+"""The formats that `read` writes. Each gives its text piece by piece, as the pages come."""

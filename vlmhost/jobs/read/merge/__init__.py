@@ -1,0 +1,1 @@
+"""One page: the characters of its text layer, in the structure that the model saw."""
