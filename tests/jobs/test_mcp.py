@@ -14,6 +14,7 @@ from mcp import Client, StdioServerParameters
 from PIL import Image
 
 from tests.jobs.test_locate import BOX, BUTTON, CENTRE, login_screen, reciting, showing  # noqa: F401
+from tests.support.android.mail import EMAIL
 from tests.support.running import CAT, COFFEE, ROOT, VLMHOST, eventually, start, vlmhost
 from tests.test_manual import code_in
 from vlmhost import Session
@@ -100,7 +101,9 @@ def pointer(reciting):  # noqa: F811
     return reciting(BUTTON)
 
 
+LOOKING = ["ask", "check", "locate", "read", "screen", "expect"]
 FOUND = {"found": True, "box": [*BOX], "centre": [*CENTRE], "width": 360, "height": 800}
+FOUND |= {"source": "model", "message": ""}
 
 
 def test_it_only_looks_unless_taps_are_allowed(rig, phone, pointer, doctags_model):
@@ -110,10 +113,11 @@ def test_it_only_looks_unless_taps_are_allowed(rig, phone, pointer, doctags_mode
     async def use():
         async with connected(rig, *models, mode="legacy") as client:  # the older handshake
             tools = (await client.list_tools()).tools
-            assert [tool.name for tool in tools] == ["ask", "check", "locate", "read"]
+            assert [tool.name for tool in tools] == LOOKING
             assert all(tool.annotations.read_only_hint for tool in tools)
             assert await called(client, "locate", thing="it") == FOUND
-            assert "Unknown tool" in await refusal(client, "tap", thing="it")
+            for tool in ("tap", "type", "press", "scroll_to"):
+                assert "Unknown tool" in await refusal(client, tool, thing="it")
 
             read = await called(client, "read")
             assert re.match(r"[a-z]{5}", read["text"])
@@ -134,10 +138,10 @@ def test_tapping(rig, phone, pointer):
 
     async def use():
         async with connected(rig, *flags, "--serial", phone.serial) as client:
-            *_, tool = (await client.list_tools()).tools
-            assert (tool.name, tool.annotations.destructive_hint) == ("tap", True)
+            tools = (await client.list_tools()).tools
+            assert [each.name for each in tools if not each.annotations.destructive_hint] == LOOKING
             documented = re.findall(r"(?m)^\| `(\w+)` \|", (ROOT / "docs/mcp.md").read_text())
-            assert documented == [each.name for each in (await client.list_tools()).tools]
+            assert documented == [each.name for each in tools]
 
             calls = (called(client, tool, thing="it") for tool in ("tap", "locate", "locate"))
             assert await asyncio.gather(*calls) == [FOUND] * 3
@@ -158,6 +162,35 @@ def test_tapping(rig, phone, pointer):
             assert taps() == []
 
     asyncio.run(use())
+
+
+def test_an_agent_signs_in_by_labels_with_no_model(rig, android, tmp_path):
+    async def use():
+        env = {"VLMHOST_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+        async with connected(rig, "--allow-taps", env=env) as client:
+            listing = await called(client, "screen")
+            labels = [each["text"] for each in listing["elements"]]
+            assert (listing["app"], labels[-1]) == ("org.example.app", "Sign in")
+            assert (await called(client, "locate", thing="sign in"))["centre"] == [270, 835]
+            assert "not trained to point" in await refusal(client, "tap", thing="the blue one")
+            assert "outside ASCII" in await refusal(client, "type", text="\u00e9", into="Email")
+            assert android.inputs == []
+
+            assert not (await client.call_tool("type", {"text": EMAIL, "into": "Email"})).is_error
+            await called(client, "tap", thing="Sign in")  # from under the keyboard
+            assert (await called(client, "expect", label="Inbox", timeout=60))["outcome"] == "holds"
+            assert (await called(client, "scroll_to", label="Message 12"))["outcome"] == "holds"
+            android.app.open("settings")
+            assert "has 2 matches" in await refusal(client, "tap", thing="Edit")
+            checked = await called(client, "expect", label="Wi-Fi", state="off", timeout=0)
+            assert (checked["outcome"], checked["matches"][0]["states"][0]) == ("fails", "on")
+            await client.call_tool("press", {"key": "sleep"})
+            checked = await called(client, "expect", label="Error", absent=True, timeout=0)
+            assert checked["outcome"] == "cannot tell"
+            assert android.app.tapped == ["Email", "Sign in"]
+
+    asyncio.run(use())
+    assert list(tmp_path.glob("**/*.gguf")) == []
 
 
 @asynccontextmanager

@@ -8,7 +8,7 @@ from vlmhost.jobs.terminal.console import Console
 
 
 @click.command("mcp")
-@click.option("--allow-taps", is_flag=True, help="Also offer the tool `tap`.")
+@click.option("--allow-taps", is_flag=True, help="Also offer tap, type, press and scroll_to.")
 @click.option(
     "--reading-model",
     default=defaults.READING_MODEL,
@@ -28,7 +28,8 @@ def command(
       vlmhost mcp -m qwen3-vl-2b --allow-taps
 
     An agent's client starts this command, and speaks the Model Context Protocol on its standard
-    input and output. The tools are ask, check, locate and read. They return text, never the screen.
+    input and output. The tools are screen, expect, ask, check, locate and read. They return text,
+    never the screen.
     """
     require_extra("mcp", "mcp")
     from vlmhost.jobs.mcp.server import serve

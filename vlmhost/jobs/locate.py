@@ -14,7 +14,6 @@ from vlmhost.jobs.check import ScreenSource
 from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.library.pointing import by_label
 from vlmhost.library.pointing.location import Location
-from vlmhost.models.catalogue import ALIASES
 from vlmhost.text_layer.screen.query import Query
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -52,8 +51,7 @@ class Locate:
         screen = source.look(console)
         location = by_label.locate(screen, query, text_layer=settings.text_layer)
         if by_label.is_for_model(location, query):
-            alias = ALIASES.get(settings.model.lower())
-            if alias and "pointing" not in alias.good_for:  # known without a download
+            if by_label.is_known_not_to_point(settings.model):
                 location = by_label.unfound(location, why_not_pointing(settings.model))
             else:
                 from vlmhost.jobs.keep.holder import open_model

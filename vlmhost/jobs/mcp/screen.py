@@ -5,26 +5,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from vlmhost.adb import keyboard
 from vlmhost.base import defaults
 from vlmhost.base.cancel import CancelToken
-from vlmhost.base.errors import DeviceError, InputError
+from vlmhost.base.errors import InputError
 from vlmhost.base.options import options_of
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.device import attached
+from vlmhost.families import why_not_pointing
 from vlmhost.inputs import text
 from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.page_ranges import ALL_PAGES
+from vlmhost.jobs.mcp.labels import Labels, answers
 from vlmhost.jobs.mcp.worker import Worker
 from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.reader import Reader
 from vlmhost.jobs.read.scan import Scan
 from vlmhost.library.answer import Answer
 from vlmhost.library.model import Model
-from vlmhost.library.pointing import find
+from vlmhost.library.pointing import by_label, find
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.request import Request
 from vlmhost.prompt.messages import Message
+from vlmhost.text_layer.screen.query import Query
 
 
 @dataclass
@@ -46,21 +50,25 @@ class LocateResult:
     centre: tuple[int, int] | None
     width: int
     height: int
+    source: str | None
+    message: str
 
     @classmethod
     def of(cls, location: Location) -> "LocateResult":
-        return cls(bool(location), location.box, location.centre, *location.image.size)
+        place = location.box, location.centre, *location.image.size
+        return cls(bool(location), *place, location.source, location.message)
 
 
 class Screen:
     """Nothing is loaded until a tool needs it, so the server can start before a phone is there."""
 
     def __init__(self, settings: ModelSettings, reading_model: str, worker: Worker) -> None:
+        self.labels = Labels(settings.serial, worker)
         self._settings = settings
         own: dict[str, Any] = {
             each.name: each.default
             for each in options_of(settings)
-            if each.affects_answers and each.name != "precision"
+            if each.affects_answers and each.name not in ("precision", "text_layer")
         }
         own["model"] = reading_model
         self._reading = dataclasses.replace(settings, **own)
@@ -76,14 +84,18 @@ class Screen:
         shares = answer.probabilities or {}
         return CheckResult(answer.text, {name: round(share, 3) for name, share in shares.items()})
 
-    def locate(self, thing: str, split: bool) -> LocateResult:
-        return LocateResult.of(self._locate(self._model(self._settings), thing, split))
+    def locate(self, query: Query, split: bool) -> LocateResult:
+        return LocateResult.of(self._locate(query, split))
 
-    def tap(self, thing: str, split: bool) -> LocateResult:
-        model = self._model(self._settings)
-        location = self._locate(model, thing, split)
+    def tap(self, query: Query, split: bool) -> LocateResult:
+        location, link = self._locate(query, split), self.labels.live().link
+        if not location and location.source != "model" and keyboard.is_shown(link):
+            keyboard.hide(link)
+            location = self._locate(query, split)
+        if refusal := by_label.why_not_to_tap(location):
+            raise InputError(refusal if location else f"{refusal} {location.message}")
         self._worker.cancel_token.raise_if_cancelled()
-        find.tap(model, location)
+        by_label.tap(link, location)
         return LocateResult.of(location)
 
     def read(self) -> TextResult:
@@ -102,8 +114,16 @@ class Screen:
             self._loaded.close()
             self._loaded = None
 
-    def _locate(self, model: Model, thing: str, split: bool) -> Location:
-        return find.locate(model, thing, None, split=split, parent=self._worker.cancel_token)
+    def _locate(self, query: Query, split: bool) -> Location:
+        """No model is loaded for a label."""
+        live, settings = self.labels.live(), self._settings
+        location = by_label.locate(live.look(), query, text_layer=settings.text_layer)
+        if not by_label.is_for_model(location, query):
+            return location
+        if by_label.is_known_not_to_point(settings.model):
+            return by_label.unfound(location, why_not_pointing(settings.model))
+        model, token = self._model(settings), self._worker.cancel_token
+        return find.by_model(model, query.text, location, live.look, split=split, parent=token)
 
     def _answer(
         self, question: str, split: bool, generation: Generation, choices: Choices | None
@@ -125,7 +145,8 @@ class Screen:
 
     def _model(self, settings: ModelSettings) -> Model:
         """One is loaded at a time, since a phone has little memory."""
-        if self._loaded and not (self._loaded.settings == settings and _has_phone(self._loaded)):
+        loaded = self._loaded
+        if loaded and not (loaded.settings == settings and answers(loaded.pictures.link)):
             self.close()
         if self._loaded is None:
             worker = self._worker
@@ -134,11 +155,3 @@ class Screen:
             model.pictures.link.probe()  # before any download
             self._loaded = model
         return self._loaded
-
-
-def _has_phone(model: Model) -> bool:
-    try:
-        model.pictures.link.probe()
-    except DeviceError:
-        return False
-    return True

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from vlmhost.base.errors import InputError
 from vlmhost.inputs import text
 from vlmhost.library.pointing.location import Location
+from vlmhost.models.catalogue import ALIASES
 from vlmhost.text_layer.layer import Box
 from vlmhost.text_layer.screen import layout, pixels
 from vlmhost.text_layer.screen.query import Query
@@ -46,6 +47,12 @@ def is_for_model(location: Location, query: Query) -> bool:
     if not location.message:  # no label was looked for
         return True
     return query == Query(query.text) and (screen.is_hidden or not search(screen, query).hidden)
+
+
+def is_known_not_to_point(model: str) -> bool:
+    """Without a download, which only an alias allows."""
+    alias = ALIASES.get(model.lower())
+    return alias is not None and "pointing" not in alias.good_for
 
 
 def unfound(location: Location, why_no_model: str) -> Location:
