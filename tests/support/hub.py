@@ -11,6 +11,7 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 from tests.support.running import vlmhost
 
 COMMIT = "c" * 40
+WEIGHTS = ".safetensors", ".onnx"
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -48,7 +49,7 @@ class Handler(BaseHTTPRequestHandler):
         hub, data = self.server, (folder / name).read_bytes()
         headers = {"ETag": f'"{etag(folder / name)}"', "X-Repo-Commit": COMMIT}
         start = int(re.sub(r"\D", "", self.headers.get("Range", "0"))) if hub.has_ranges else 0
-        if self.command == "HEAD" or not name.endswith(".safetensors"):
+        if self.command == "HEAD" or not name.endswith(WEIGHTS):
             return self.reply(200, headers, data)
         hub.tokens.append(self.headers["Authorization"])
         if hub.storage:
@@ -77,7 +78,7 @@ class Handler(BaseHTTPRequestHandler):
 
 def etag(file):
     """Weights are in Git LFS, and the rest in Git."""
-    digest = hashlib.sha256 if file.suffix == ".safetensors" else hashlib.sha1
+    digest = hashlib.sha256 if file.suffix in WEIGHTS else hashlib.sha1
     return digest(file.read_bytes()).hexdigest()
 
 

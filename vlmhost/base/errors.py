@@ -58,6 +58,10 @@ class ModelError(VlmhostError):
 class OcrError(VlmhostError):
     """OCR cannot be had. An answer still comes, with a flag."""
 
+    @classmethod
+    def of_damaged(cls, path: object) -> "OcrError":
+        return cls(f"{path} is damaged, or is not PP-OCRv6's. Delete it, and get it again.")
+
 
 class RunnerError(VlmhostError):
     """The runner failed, crashed or hung. The next question starts another."""

@@ -26,6 +26,12 @@ class PdfPage:
         """If not, the file's text may no longer be that of a picture which was drawn from it."""
         return _stamp(self.source) == self.stamp
 
+    def is_encrypted(self) -> bool:
+        from pypdfium2.raw import FPDF_GetSecurityHandlerRevision
+
+        with file_of(self.source, self.name) as file, pdf_document.opened(file) as document:
+            return bool(FPDF_GetSecurityHandlerRevision(document) >= 0)
+
     @contextmanager
     def opened(self) -> Iterator[Any]:
         """PDFium's page. Whatever fails within the block is a refusal by its name."""

@@ -108,10 +108,6 @@ class Picture:
             return colour.to_srgb(image)
 
 
-class Screenshot(Picture):
-    """Of a device's screen, just now. What it shows is never stored unasked."""
-
-
 PictureSource = Picture | Image.Image | arrays.Array | BinaryIO | bytes | str | os.PathLike[str]
 
 

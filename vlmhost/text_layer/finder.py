@@ -1,8 +1,10 @@
 """The one way to a picture's text layer."""
 
 import hashlib
+import os
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PIL import Image
@@ -10,14 +12,17 @@ from PIL import Image
 from vlmhost.base.errors import OcrError
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs.pages import pdf_page_of
-from vlmhost.inputs.pictures import Picture, Screenshot
-from vlmhost.text_layer import doubts, store
-from vlmhost.text_layer.layer import Box, TextLayer
+from vlmhost.inputs.pdf_page import PdfPage
+from vlmhost.inputs.pictures import Picture
+from vlmhost.text_layer import doubts
+from vlmhost.text_layer.layer import TextLayer
+from vlmhost.text_layer.lettering import has_print
+from vlmhost.text_layer.store import Store
 
 if TYPE_CHECKING:
     from vlmhost.text_layer.ocr.engine import Engine
 
-_OCR_VERSION = 1  # raise it when OCR comes to read the same picture differently
+_RETRY = 600  # seconds, after which a server tries again to get OCR
 
 
 class LayerFinder:
@@ -26,9 +31,10 @@ class LayerFinder:
     def __init__(self, reporter: Reporter, threads: int | None = None) -> None:
         self._reporter = reporter
         self._threads = threads
+        self._store = Store()
         self._lock = threading.Lock()
         self._engine: Engine | None = None
-        self._failure = ""
+        self._failure, self._next_try = "", 0.0
         self._has_warned = False
 
     def find(self, picture: Picture, image: Image.Image | None = None) -> TextLayer:
@@ -37,48 +43,54 @@ class LayerFinder:
             from vlmhost.text_layer.pdf.page import layer_of
 
             return layer_of(page, self)
-        return self.by_ocr(picture, image, keep=not isinstance(picture, Screenshot))
-
-    def in_image(self, image: Image.Image) -> TextLayer:
-        """The same for pixels that are in no file, such as what is left of a page."""
-        return self._read(repr(image.size).encode() + image.tobytes(), lambda: image, True)
-
-    def by_ocr(
-        self, picture: Picture, image: Image.Image | None = None, *, keep: bool = True
-    ) -> TextLayer:
-        """What OCR reads, even where there seems to be no print. `keep` lets it be stored."""
-        return self._read(picture.data, lambda: image or picture.decode(), keep)
-
-    def _read(self, content: bytes, decode: Callable[[], Image.Image], keep: bool) -> TextLayer:
-        key = f"{_OCR_VERSION}-{hashlib.sha256(content).hexdigest()}"
-        if layer := store.load(key):
+        key = hashlib.sha256(picture.data).hexdigest()
+        if layer := self._store.load(key):
             return layer
-        image = decode()
-        if not (engine := self.engine()):
-            return TextLayer(image.size, doubts=(doubts.NO_OCR,))
-        layer = engine.read(image)
-        if keep:
-            store.save(key, layer)
-        return layer
+        image = image or picture.decode()
+        if not has_print(image):
+            return TextLayer(image.size)
+        return self._read(image, key, lambda: _is_a_file(picture))
 
-    def in_boxes(self, image: Image.Image, boxes: Sequence[Box]) -> list[TextLayer]:
-        """What OCR reads in each box of an upright picture, in the whole picture's pixels."""
-        if not boxes or not (engine := self.engine()):
-            return [TextLayer(image.size, doubts=(doubts.NO_OCR,)) for _ in boxes]
-        return [engine.read_box(image, box) for box in boxes]
+    def in_image(self, image: Image.Image, page: PdfPage) -> TextLayer:
+        """For what is left of a page without its own text. There, even a lone figure counts."""
+        digest = hashlib.sha256(repr(image.size).encode())
+        digest.update(image.tobytes())
+        if layer := self._store.load(key := digest.hexdigest()):
+            return layer
+        if not self.engine(is_needed=False) and not has_print(image):
+            return TextLayer(image.size)
+        return self._read(image, key, lambda: _is_a_file(page.source) and not page.is_encrypted())
 
     def engine(self, *, is_needed: bool = True) -> "Engine | None":
         """None if OCR cannot be had. The user is told why, once, if it `is_needed`."""
-        from vlmhost.text_layer.ocr import files
-        from vlmhost.text_layer.ocr.engine import Engine
-
         with self._lock:
-            if not self._engine and not self._failure:
+            if not self._engine and time.monotonic() >= self._next_try:
                 try:
-                    self._engine = Engine(files.obtain(self._reporter), self._threads)
+                    self._engine = _load(self._reporter, self._threads)
                 except OcrError as error:
-                    self._failure = str(error)
-            if self._failure and is_needed and not self._has_warned:
+                    self._failure, self._next_try = str(error), time.monotonic() + _RETRY
+            if not self._engine and is_needed and not self._has_warned:
                 self._has_warned = True
                 self._reporter.warn(f"Print is not read by OCR. {self._failure}")
             return self._engine
+
+    def _read(self, image: Image.Image, key: str, may_be_on_disk: Callable[[], bool]) -> TextLayer:
+        if not (engine := self.engine()):
+            return TextLayer(image.size, doubts=(doubts.NO_OCR,))
+        layer = engine.read(image)
+        self._store.save(key, layer, on_disk=may_be_on_disk())
+        return layer
+
+
+def _load(reporter: Reporter, threads: int | None) -> "Engine":
+    from vlmhost.text_layer.ocr import files, network
+    from vlmhost.text_layer.ocr.engine import Engine
+
+    network.check_runtime()  # before a download that would be of no use
+    return Engine(files.obtain(reporter), threads)
+
+
+def _is_a_file(source: Picture | str) -> bool:
+    """Only the text of what is on this computer anyway is stored: no screen's, and no client's."""
+    name = source.name if isinstance(source, Picture) else source
+    return os.path.isfile(name)  # noqa: PTH113  (this one never raises)

@@ -16,7 +16,7 @@ from vlmhost.base.progress import Reporter
 from vlmhost.build import builder
 from vlmhost.build.plan import Plan
 from vlmhost.device import Device, LocalDevice
-from vlmhost.jobs.doctor import npu, toolchains
+from vlmhost.jobs.doctor import npu, ocr, toolchains
 from vlmhost.jobs.doctor.check import Check, guarded
 from vlmhost.models.sizes import alias_footprint, file_size, smaller_model
 from vlmhost.runner import selftest, startup
@@ -39,6 +39,7 @@ def of_computer(check_gpu: "GpuCheck | None") -> Iterator[Check]:
         f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
     )
     yield from guarded("cache", _cache)
+    yield from guarded("ocr", ocr.readiness, "warn")
     yield from toolchains.for_this_computer()
     if check_gpu:
         yield from guarded("gpu", check_gpu.here, "warn")

@@ -5,16 +5,17 @@ from statistics import median
 
 from vlmhost.text_layer import doubts
 from vlmhost.text_layer.layer import Box, Line, TextLayer
-from vlmhost.text_layer.ocr.reading import SURE, Reading
+from vlmhost.text_layer.ocr.reading import Reading
 from vlmhost.text_layer.ocr.words import lines_of
 
 # Amounts of print are lengths in heights of the region, which come to about two letters each.
 _WORD = 1.4  # anything shorter that cannot be read is taken for an icon or a speck
 _MUCH, _MUCH_SHARE = 4, 0.2
+_LONG = 12  # letters, which do not all look Latin by chance
 
 
 def layer_of(size: tuple[int, int], readings: list[Reading]) -> TextLayer:
-    is_doubtful = _has_much_unread(readings)
+    is_doubtful = _has_much_unread([each for each in readings if not _is_at_an_end(each, size)])
     lines: list[Line] = []
     unread: list[Box] = []
     for each in readings:
@@ -36,6 +37,12 @@ def _unread_length(reading: Reading, is_believed: bool) -> float:
     return length if length > _WORD else 0
 
 
+def _is_at_an_end(reading: Reading, size: tuple[int, int]) -> bool:
+    """Where a screen has its rows of icons, and a scan the shadow of the paper's edge."""
+    box = reading.region.box
+    return box.bottom < 0.05 * size[1] or box.top > 0.95 * size[1]
+
+
 def _has_much_unread(readings: list[Reading]) -> bool:
     unread = sum(_unread_length(each, each.is_legible) for each in readings)
     return unread > max(_MUCH, _MUCH_SHARE * sum(each.region.aspect for each in readings))
@@ -43,10 +50,9 @@ def _has_much_unread(readings: list[Reading]) -> bool:
 
 def _may_be_lookalikes(reading: Reading) -> bool:
     """Beside an unknown script, such as Cyrillic, Latin letters are believed only if flawless."""
-    letters = [each.confidence for each in reading.characters if each.text.isalpha()]
-    return (
-        reading.confidence < SURE or min(letters, default=1) < 0.9 or reading.skipped_share > 0.05
-    )
+    read = [each for each in reading.characters if each.text.isalnum()]
+    is_sure = all(each.confidence > 0.9 for each in read)
+    return not is_sure or (reading.skipped_share > 0.05 and len(read) < _LONG)
 
 
 def _is_more_than_a_speck(line: Line) -> bool:

@@ -1,13 +1,15 @@
 """Finds the lines of print. The network (DBNet) marks the core of each, which we widen again."""
 
 import math
+import threading
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from vlmhost.text_layer.blobs import Array, Blobs, groups
+from vlmhost.base.errors import OcrError
+from vlmhost.text_layer.ocr.blobs import Array, Blobs, groups
 from vlmhost.text_layer.ocr.network import Network
 from vlmhost.text_layer.ocr.region import Region
 
@@ -19,13 +21,16 @@ _STRIDE = 32
 
 _TILE, _OVERLAP = 1280, 64  # bound the memory, whatever the picture's size
 _FAINT = 6  # levels of 255, from one pixel to the next
-_MARGIN = 24
+_MARGIN, _LEAST_SIDE = 24, 160  # with less around it, the network misjudges a line
 _ELONGATED = 4  # times as long as high, from where a core shows its own angle
 
 
 class Detector:
-    def __init__(self, path: Path) -> None:
-        self._network = Network(path)
+    def __init__(self, path: Path, threads: int) -> None:
+        self._network = Network(path, threads, _STRIDE)
+        if self._network.shape != (1, _STRIDE, _STRIDE):
+            raise OcrError.of_damaged(path)
+        self._lock = threading.Lock()  # one tile at a time: each takes much memory, and all threads
 
     def find(self, image: Image.Image, scale: float) -> list[Region]:
         """The regions of an RGB picture, as the network sees them at that scale."""
@@ -51,7 +56,7 @@ class Detector:
         steps = np.abs(np.diff(pixels.reshape(len(pixels), -1).astype(np.int16), axis=0)) > _FAINT
         rows, columns = np.flatnonzero(steps.any(axis=1)), np.flatnonzero(steps.any(axis=0)) // 3
         if len(rows):
-            part = tuple(slice(max(at[0] - _MARGIN, 0), at[-1] + _MARGIN) for at in (rows, columns))
+            part = _with_margin(rows[0], rows[-1]), _with_margin(columns[0], columns[-1])
             found[part] = self._run(pixels[part])
         return found
 
@@ -59,7 +64,13 @@ class Detector:
         height, width, _ = pixels.shape
         padded = np.pad(pixels, ((0, -height % _STRIDE), (0, -width % _STRIDE), (0, 0)), "edge")
         planes = np.ascontiguousarray(padded.transpose(2, 0, 1)[::-1], np.float32)
-        return self._network((planes - _MEAN) / _DEVIATION)[0, :height, :width]
+        with self._lock:
+            return self._network((planes - _MEAN) / _DEVIATION)[0, :height, :width]
+
+
+def _with_margin(first: int, last: int) -> slice:
+    margin = max(_MARGIN, (_LEAST_SIDE - (last - first)) // 2)
+    return slice(max(first - margin, 0), last + margin)
 
 
 def _tiles(length: int) -> list[tuple[slice, slice]]:
@@ -67,8 +78,8 @@ def _tiles(length: int) -> list[tuple[slice, slice]]:
     count = max(math.ceil((length - _OVERLAP) / (_TILE - _OVERLAP)), 1)
     step = max(math.ceil((length - _OVERLAP) / count / _STRIDE), 1) * _STRIDE
     return [
-        (slice(n * step, (n + 1) * step + _OVERLAP), slice(_OVERLAP // 2 if n else 0, None))
-        for n in range(count)
+        (slice(start, start + step + _OVERLAP), slice(_OVERLAP // 2 if start else 0, None))
+        for start in range(0, max(length - _OVERLAP, 1), step)
     ]
 
 
@@ -117,7 +128,9 @@ def _mean(values: Array, cores: Blobs) -> Array:
     ends = np.stack([cores.start, cores.stop], axis=1) + cores.row[:, None] * values.shape[1]
     order = np.argsort(ends[:, 0])
     sums = np.empty(len(order))
-    sums[order] = np.add.reduceat(np.append(values, np.float32(0)), ends[order].ravel())[::2]
+    sums[order] = np.add.reduceat(values.ravel(), ends[order].ravel().clip(max=values.size - 1))[
+        ::2
+    ]
     return cores.total(sums) / cores.total(cores.stop - cores.start)
 
 

@@ -1,7 +1,6 @@
 """A picture's print, from the two networks: at a good size, upright, and only if legible."""
 
 import functools
-import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ from PIL import Image
 
 from vlmhost.text_layer import doubts
 from vlmhost.text_layer.layer import Box, TextLayer, turned
-from vlmhost.text_layer.ocr import orientation
+from vlmhost.text_layer.ocr import orientation, scales
 from vlmhost.text_layer.ocr.assembly import layer_of
 from vlmhost.text_layer.ocr.detector import Detector, joined
 from vlmhost.text_layer.ocr.files import ModelFiles
@@ -21,16 +20,15 @@ from vlmhost.text_layer.ocr.region import Region
 from vlmhost.text_layer.ocr.words import lines_of
 
 MAX_LINES = 3000
-
-_FIRST_PIXELS, _MAX_PIXELS = 900_000, 24_000_000  # that the detector sees
-_SMALL, _COMFORTABLE = 12, 18  # heights of regions, in the detector's pixels
+_MAX_LENGTH = 30_000  # of all lines, in their heights: some 60,000 letters
+_MAX_THREADS = 8
 
 
 class Engine:
     def __init__(self, files: ModelFiles, threads: int | None = None) -> None:
-        self._detector = Detector(files.detector)
+        self._threads = threads or min(_cores(), _MAX_THREADS)
+        self._detector = Detector(files.detector, self._threads)
         self._recogniser = Recogniser(files.recogniser, files.alphabet())
-        self._threads = threads or min(os.cpu_count() or 1, 4)
 
     def read(self, image: Image.Image, *, may_turn: bool = True) -> TextLayer:
         """All the print of an RGB picture."""
@@ -47,7 +45,7 @@ class Engine:
         if right <= left or bottom <= top:
             return TextLayer(image.size)
         part = image.crop((left, top, right, bottom))
-        regions = self._detector.find(part, _first_scale(image.size))
+        regions = self._detector.find(part, scales.first(image.size))
         moved = [each._replace(x=each.x + left, y=each.y + top) for each in regions]
         return _layer(image.size, moved, self._reader(image))
 
@@ -60,13 +58,9 @@ class Engine:
         ]
 
     def _detect(self, image: Image.Image) -> list[Region]:
-        scale = _first_scale(image.size)
+        scale = scales.first(image.size)
         regions = self._detector.find(image, scale)
-        heights = sorted(each.height * scale for each in regions)
-        small = heights[len(heights) // 4] if heights else _COMFORTABLE / 2
-        most = min(math.sqrt(_MAX_PIXELS / (image.width * image.height)), 2 if heights else 1)
-        closer = min(scale * _COMFORTABLE / small, most)
-        if small < _SMALL and closer > 1.2 * scale:
+        if not _is_too_much(regions) and (closer := scales.closer(image, regions, scale)):
             return self._detector.find(image, closer)
         return regions
 
@@ -82,7 +76,7 @@ class Engine:
 
 
 def _layer(size: tuple[int, int], regions: list[Region], read: orientation.Read) -> TextLayer:
-    if len(regions) > MAX_LINES:
+    if _is_too_much(regions):
         return TextLayer(size, doubts=(doubts.TOO_MUCH_PRINT,))
     readings = [
         orientation.best_way(each, read) if each.region.is_sideways else each
@@ -91,7 +85,9 @@ def _layer(size: tuple[int, int], regions: list[Region], read: orientation.Read)
     return layer_of(size, readings)
 
 
-def _first_scale(size: tuple[int, int]) -> float:
-    area = size[0] * size[1]
-    scale = max(math.sqrt(_FIRST_PIXELS / area), min(512 / min(size), 1))
-    return min(scale, 1.5, math.sqrt(_MAX_PIXELS / area))
+def _is_too_much(regions: list[Region]) -> bool:
+    return len(regions) > MAX_LINES or sum(each.aspect for each in regions) > _MAX_LENGTH
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from vlmhost.text_layer.blobs import Array
+from vlmhost.text_layer.ocr.blobs import Array
 
 Stretch = tuple[float, float]  # from and to, in the strip's columns
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from vlmhost.text_layer.blobs import Array
 from vlmhost.text_layer.layer import Box
 from vlmhost.text_layer.ocr import scripts
+from vlmhost.text_layer.ocr.blobs import Array
 from vlmhost.text_layer.ocr.ink import Ink
 from vlmhost.text_layer.ocr.region import Region
 

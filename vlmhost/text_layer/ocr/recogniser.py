@@ -6,31 +6,29 @@ import numpy as np
 from PIL import Image
 
 from vlmhost.base.errors import OcrError
-from vlmhost.text_layer.blobs import Array
+from vlmhost.text_layer.ocr.blobs import Array
 from vlmhost.text_layer.ocr.network import Network
 from vlmhost.text_layer.ocr.reading import Character, Reading
 from vlmhost.text_layer.ocr.region import Region
 
 _HEIGHT, _COLUMN = 48, 8  # pixels
 _MAX_WIDTH = 4800  # some 300 letters. A longer line is squeezed.
-_BLANK = 0  # the class for "no new character". The last class is the space.
 
 
 class Recogniser:
     def __init__(self, path: Path, alphabet: list[str] | None) -> None:
         """With no `alphabet`, the one in the network's file is used."""
-        self._network = Network(path)
-        self._path = path
+        self._network = Network(path, 1, _HEIGHT)  # lines are small: each thread takes its own
         alphabet = alphabet or self._network.metadata.get("character", "").split("\n")
-        self._classes = ["", *alphabet, " "]
+        self._classes = ["", *alphabet, " "]  # the first stands for no new character
+        if self._network.shape[-1] != len(self._classes):
+            raise OcrError(f"The list of characters does not fit {path}. Get the models again.")
 
     def read(self, image: Image.Image, region: Region) -> Reading:
         columns = round(region.aspect * _HEIGHT / _COLUMN)
         strip = region.cut_from(image, (min(max(columns, 2) * _COLUMN, _MAX_WIDTH), _HEIGHT))
         planes = np.ascontiguousarray(np.asarray(strip).transpose(2, 0, 1)[::-1], np.float32)
         probabilities = self._network(planes / 127.5 - 1)
-        if probabilities.shape[-1] != len(self._classes):
-            raise OcrError(f"The list of characters does not fit {self._path}. Get both again.")
         return Reading(region, np.asarray(strip.convert("L")), self._decode(probabilities))
 
     def _decode(self, probabilities: Array) -> list[Character]:

@@ -1,7 +1,7 @@
 """The rectangle around a line of print, which may lie at any angle."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from PIL import Image
 
@@ -65,6 +65,11 @@ class Region(NamedTuple):
         corners = (self.point(along, down) for along in (left, right) for down in (top, bottom))
         return Box.around(Box(x, y, x, y) for x, y in corners)
 
+    def background(self, image: Image.Image) -> Any:
+        """The colour at its first corner."""
+        x, y = self.point(0, 0)
+        return image.getpixel((min(max(x, 0), image.width - 1), min(max(y, 0), image.height - 1)))
+
     def cut_from(self, image: Image.Image, size: tuple[int, int]) -> Image.Image:
         """Its pixels, level and at that size."""
         # A transform does not average, so large print is cut out at its own size and then shrunk.
@@ -74,11 +79,10 @@ class Region(NamedTuple):
         across = (end[0] - x) / width, (end[1] - y) / width
         down = (foot[0] - x) / height, (foot[1] - y) / height
         matrix = across[0], down[0], x, across[1], down[1], y
-        nearest = min(max(x, 0), image.width - 1), min(max(y, 0), image.height - 1)
         return image.transform(
             (width, height),
             Image.Transform.AFFINE,
             matrix,
             Image.Resampling.BICUBIC,
-            fillcolor=image.getpixel(nearest),
+            fillcolor=self.background(image),
         ).reduce(factor)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from PIL import Image
 
+from vlmhost.inputs.pdf_page import PdfPage
 from vlmhost.text_layer.layer import TextLayer
 from vlmhost.text_layer.pdf import font_maps
 from vlmhost.text_layer.pdf.glyphs import UNKNOWN, Font, Glyph
@@ -22,7 +23,7 @@ class Ocr(Protocol):
 
     def engine(self, *, is_needed: bool = True) -> "Engine | None": ...
 
-    def in_image(self, image: Image.Image) -> TextLayer: ...
+    def in_image(self, image: Image.Image, page: PdfPage) -> TextLayer: ...
 
 
 def believed_rows(

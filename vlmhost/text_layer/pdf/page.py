@@ -26,7 +26,7 @@ def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     lines = [_with_links(line_of(row), own.links) for row in rows]
     lines += [Line((Word(state, box),), "pdf") for box, state in own.check_boxes]
 
-    rest = _read(own.without(set(own.glyphs) - set(doubted)), ocr)
+    rest = _read(own.without(set(own.glyphs) - set(doubted)), page, ocr)
     if rows:
         rest = _beside(rest, sum(map(len, rows)))
     lost = _lost_words(doubted, rest)
@@ -36,9 +36,9 @@ def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     return _upright(_resized(mixed, own.picture_size))
 
 
-def _read(rest: Image.Image, ocr: Ocr) -> TextLayer:
+def _read(rest: Image.Image, page: PdfPage, ocr: Ocr) -> TextLayer:
     """With its boxes in the page as it lies."""
-    layer = ocr.in_image(rest) if may_have_print(rest) else TextLayer(rest.size)
+    layer = ocr.in_image(rest, page) if may_have_print(rest) else TextLayer(rest.size)
     return _turned(layer, -layer.turn % 360)
 
 

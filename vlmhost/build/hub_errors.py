@@ -22,8 +22,8 @@ _STORAGE_FAULTS = (
 )
 
 
-def explained(error: BaseException, name: str) -> VlmhostError:
-    """`name` is what was to be downloaded."""
+def explained(error: BaseException, name: str, instead: str) -> VlmhostError:
+    """`name` is what was to be downloaded, and `instead` what the user can do without the hub."""
     causes = list(_causes(error))
     for cause in causes:
         if isinstance(cause, errors.GatedRepoError):
@@ -37,7 +37,7 @@ def explained(error: BaseException, name: str) -> VlmhostError:
         return ModelError(f"Cannot download {name}: {error.cause}. Try again.")
     response = response_of(error)
     if response is None:
-        return ModelError(f"Cannot download {name}: {_no_answer(causes)}.")
+        return ModelError(f"Cannot download {name}: {_no_answer(causes, instead)}.")
     if response.status_code in (401, 404) and not _is_bad_token(response):
         return InputError(
             f"{name} is not a file or folder here, and huggingface.co has no such safetensors "
@@ -91,10 +91,10 @@ def _refusal(response: Any) -> str:
     return f"huggingface.co has a fault (HTTP {status}). Try again later"
 
 
-def _no_answer(causes: list[BaseException]) -> str:
+def _no_answer(causes: list[BaseException], instead: str) -> str:
     for cause in causes:
         if isinstance(cause, errors.OfflineModeIsEnabled):
-            return "HF_HUB_OFFLINE forbids it. Unset that, or give --model a local folder or file"
+            return f"HF_HUB_OFFLINE forbids it. Unset that, or {instead}"
         if isinstance(cause, ValueError) and "scheme for proxy" in str(cause):
             return (
                 "the address of your proxy is of an unknown kind. In ALL_PROXY and HTTPS_PROXY, "
@@ -110,10 +110,7 @@ def _no_answer(causes: list[BaseException]) -> str:
             f"huggingface.co cannot be reached through {proxy}. Check that the proxy runs and "
             "lets you out, or unset that variable"
         )
-    return (
-        "huggingface.co cannot be reached. Check the network and try again, or give --model a "
-        "local folder or file"
-    )
+    return f"huggingface.co cannot be reached. Check the network and try again, or {instead}"
 
 
 def _proxy_in_use() -> str | None:
