@@ -21,7 +21,11 @@ from vlmhost.jobs.terminal.console import Console
     help="A question. Repeat it for follow-up questions.",
 )
 @options.choices
-@click.option("--expect", metavar="CHOICE", help="Exit with status 1 if another choice wins.")
+@click.option(
+    "--expect",
+    metavar="CHOICE",
+    help="Exit with status 1 if another choice wins, or 5 if that cannot be told.",
+)
 @click.option(
     "--min-probability",
     type=float,
@@ -99,5 +103,5 @@ def command(
         echo=echo,
         as_json=as_json,
     )
-    if not ask.run(settings, console, keep):
-        sys.exit(1)
+    if status := ask.run(settings, console, keep):
+        sys.exit(status)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from vlmhost.base.errors import InputError
+from vlmhost.base.errors import CANNOT_TELL, InputError
 from vlmhost.base.settings import FrameChoice, Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint, question_of
@@ -17,8 +17,10 @@ from vlmhost.inputs.videos import videos_from_arguments
 from vlmhost.jobs.keep.holder import open_model
 from vlmhost.jobs.terminal.console import Console, write
 from vlmhost.jobs.terminal.printer import AnswerPrinter
+from vlmhost.library import doubts
 from vlmhost.library.answer import Answer
 from vlmhost.library.session import Session, Turn
+from vlmhost.library.yes_no import no_and_yes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,17 +54,17 @@ class Ask:
             names = ", ".join(self.constraint.names)
             raise InputError(f"--expect must be one of {names}, not {self.expect}.")
 
-    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
-        """Whether every answer was as expected."""
+    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> int:
+        """The exit status. One answer that is not as expected settles it."""
         questions, pictures = self._read_inputs(console)
-        passed = True
+        statuses = set()
         with open_model(settings, console, keep) as model:
             session = Session(model, system=self.system)
             questions[0] = questions[0] or question_of(self.constraint) or model.preset.prompt
             for later in [] if self.raw else questions[1:]:
                 session.check_fits(Turn(later))
             if self.screen:
-                pictures.append(session.screen())
+                pictures.append(session.screen(tree=bool(no_and_yes(self.constraint))))
             printer = AnswerPrinter(console, as_json=self.as_json)
             for question in questions:
                 answer = session.send(
@@ -78,11 +80,17 @@ class Ask:
                     write(question if self.raw else f"{question}\n")
                 if printer.show(answer, self.generation.max_tokens):
                     raise KeyboardInterrupt
-                if complaint := self._complaint(answer):
+                if self._is_check and doubts.CANNOT_TELL in answer.flags:
+                    statuses.add(CANNOT_TELL)
+                elif complaint := self._complaint(answer):
                     console.warn(complaint)
-                    passed = False
+                    statuses.add(1)
                 pictures = []
-        return passed
+        return min(statuses, default=0)
+
+    @property
+    def _is_check(self) -> bool:
+        return self.expect is not None or self.min_probability is not None
 
     def _read_inputs(self, console: Console) -> tuple[list[str], list[Source]]:
         has_pictures = bool(self.images or self.videos) or self.screen
@@ -101,12 +109,12 @@ class Ask:
         return questions + [text.question(each, has_pictures=False) for each in later], pictures
 
     def _complaint(self, answer: Answer) -> str | None:
-        is_check = self.expect is not None or self.min_probability is not None
-        if is_check and BLANK_PICTURE in answer.flags:
+        if self._is_check and BLANK_PICTURE in answer.flags:
             check = "--min-probability" if self.expect is None else "--expect"
             return f"A blank picture never passes {check}. Wait until the screen shows something."
         if self.expect is not None and answer.text != self.expect:
-            return f"Expected {self.expect}, but the answer is {answer.text}."
+            why = f": {answer.reason}" if answer.reason else ""
+            return f"Expected {self.expect}, but the answer is {answer.text}{why}."
         if self.min_probability is not None and answer.probabilities:
             probability = answer.probabilities[answer.text]
             if probability < self.min_probability:

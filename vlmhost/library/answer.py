@@ -13,7 +13,7 @@ from vlmhost.constraints.choice_scorer import Chosen
 from vlmhost.constraints.schema import Schema
 from vlmhost.fields.field import Extracted, Field
 from vlmhost.library import doubts
-from vlmhost.library.completion import Redraft, Thought
+from vlmhost.library.completion import Redraft, Thought, Update
 from vlmhost.library.logprobs import TokenLogprob
 from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.request import Request
@@ -51,6 +51,7 @@ class Record:
     backend: dict[str, str] = field(default_factory=dict)
     timings: Timings
     probabilities: dict[str, float] | None = None  # only with choices
+    reason: str | None = None  # only for yes or no about a screen
     schema_error: str | None = None  # only if the answer does not fit its schema
     fields: dict[str, Field] | None = None  # only if it does
     flags: list[str] = field(default_factory=list)
@@ -132,6 +133,11 @@ class Answer:
     def probabilities(self) -> dict[str, float] | None:
         """With choices, the share of each. They sum to 1, however poorly all of them fit."""
         return self._finished().probabilities
+
+    @property
+    def reason(self) -> str | None:
+        """For yes or no about a screen, what decided, or why it has the flag `cannot_tell`."""
+        return self._finished().reason
 
     @property
     def logprobs(self) -> list[TokenLogprob] | None:
@@ -258,7 +264,7 @@ class Answer:
         def elapsed_ms() -> float:
             return timings.preprocess_ms + (time.perf_counter() - began) * 1000
 
-        with closing(supervisor.run(self._plan, ticket, self._is_unwanted)) as replies:
+        with closing(self._replies(supervisor, ticket)) as replies:
             for reply in replies:
                 if isinstance(reply, Started):
                     record.device, record.backend = reply.device, reply.backend
@@ -280,9 +286,7 @@ class Answer:
                     thoughts.append(reply.spelling)
                     record.flags += [doubts.CUT_THINKING] * reply.is_cut
                 elif isinstance(reply, Chosen):
-                    record.token_ids = list(reply.token_ids)
-                    record.probabilities = reply.probabilities
-                    yield self._add(reply.text)
+                    yield self._add_choice(reply)
                 elif isinstance(reply, Redraft):
                     self._forget_tokens()
                 elif isinstance(reply, Extracted):
@@ -302,6 +306,26 @@ class Answer:
         self._judge("cancelled" if was_ahead else end.reason)
         self._has_ended = True
         yield added
+
+    def _replies(
+        self, supervisor: Supervisor, ticket: Ticket
+    ) -> Generator[Started | Shared | Update, None, None]:
+        weighing = self._plan.weighing
+        if weighing and (source := weighing.evidence.source):
+            self._record.sources = [source]
+            yield weighing.choose(None)[0]
+            yield End("stop")
+        else:
+            yield from supervisor.run(self._plan, ticket, self._is_unwanted)
+
+    def _add_choice(self, chosen: Chosen) -> bool:
+        record = self._record
+        if self._plan.weighing:
+            chosen, weighed = self._plan.weighing.choose(chosen)
+            record.reason = weighed.reason
+            record.flags += [doubts.CANNOT_TELL] * (not weighed.holds_up)
+        record.token_ids, record.probabilities = list(chosen.token_ids), chosen.probabilities
+        return self._add(chosen.text)
 
     def _is_unwanted(self) -> bool:
         has_stopped = self._plan.stream.stopped or self._is_runaway

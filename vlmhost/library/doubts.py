@@ -9,6 +9,7 @@ CUT = "cut"  # by max_tokens, or by the end of the context
 CUT_THINKING = "cut_thinking"  # by think_tokens, or by the context
 LOOP = "loop"
 EMPTY = "empty"
+CANNOT_TELL = "cannot_tell"  # a yes or a no about a screen that does not hold up
 DROPPED_TURNS = "dropped_turns"  # the start of the conversation, from a full context
 
 

@@ -16,6 +16,7 @@ from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
 from vlmhost.inputs.pages import pages_of
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, PictureSource, as_picture, measure
 from vlmhost.inputs.videos import Clip, Video
+from vlmhost.library.screen_picture import ScreenPicture
 from vlmhost.library.video_loader import VideoLoader
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.preprocess import Tiler
@@ -25,6 +26,7 @@ from vlmhost.text_layer.layer import TextLayer
 
 if TYPE_CHECKING:
     from vlmhost.adb.shell import Link
+    from vlmhost.library.screen.live import LiveScreen
 
 
 class PictureLoader:
@@ -66,11 +68,14 @@ class PictureLoader:
             return self._attach_video(source, self._window.room_beside(""))
         began = time.perf_counter()
         picture = as_picture(self.fetched(source))
+        wanted = self.text_layer if text_layer is None else text_layer
+        if wanted is True and isinstance(picture, ScreenPicture) and not pointing:
+            wanted = picture.screen.layer()
         if pointing:  # a box must be in the picture as it is: not turned, and not cut into parts
             tiling = self._pointing_tiler(split).tile(picture, split, whole=True)
-        elif isinstance(text_layer, TextLayer):
-            tiling = self._tiler.tile(picture, split, find_layer=lambda *_: text_layer)
-        elif self.text_layer if text_layer is None else text_layer:
+        elif isinstance(wanted, TextLayer):
+            tiling = self._tiler.tile(picture, split, find_layer=lambda *_: wanted)
+        elif wanted:
             tiling = self._tiler.tile(picture, split, find_layer=self.layers.find)
         else:
             tiling = self._tiler.tile(picture, split)
@@ -107,19 +112,21 @@ class PictureLoader:
             room -= self._window.tokens_of(attached.tiling)
         return admitted
 
-    def screen(self) -> Picture:
-        """What the device shows now."""
+    def screen(self, *, tree: bool = False) -> Picture:
+        """What the device shows now. Its `tree` takes a second or two, and knows the switches."""
         from vlmhost.adb import pictures
 
-        picture = self.screenshot()
+        picture = self.screenshot(tree=tree)
         if pictures.is_black(picture):
             self._reporter.warn("The screen is all black: it is off, or an app hides its content.")
         return picture
 
-    def screenshot(self) -> Picture:
+    def screenshot(self, *, tree: bool = False) -> Picture:
         """`screen`, without a warning."""
         from vlmhost.adb import pictures
 
+        if tree and self.text_layer:
+            return ScreenPicture.of(self._live_screen.look())
         return pictures.screen(self.link)
 
     def reachable(self, video: Video) -> Video:
@@ -147,6 +154,12 @@ class PictureLoader:
     def _attach_video(self, source: Video | Clip | Attachment, room: int) -> Attachment:
         reached = self.reachable(source) if isinstance(source, Video) else source
         return self._videos.attach(reached, room)
+
+    @cached_property
+    def _live_screen(self) -> "LiveScreen":
+        from vlmhost.library.screen.live import LiveScreen
+
+        return LiveScreen(self.link, self._reporter, self.layers)
 
     @cached_property
     def link(self) -> "Link":

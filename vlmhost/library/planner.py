@@ -22,6 +22,7 @@ from vlmhost.library.completion import Choosing, Completion, Generating
 from vlmhost.library.print_fitter import PrintFitter
 from vlmhost.library.request import Request
 from vlmhost.library.thinking import Thinking, sampled_thoughts
+from vlmhost.library.yes_no import Weighing, no_and_yes
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock
 from vlmhost.models.presets import preset_of, wordings_of
@@ -47,6 +48,7 @@ class AnswerPlan:
     extraction: "Extraction | None"  # with a schema
     spell_logprobs: Spelling | None  # None unless they are asked for
     is_runaway: Callable[[str], bool]  # whether a text so far is sure to be a loop
+    weighing: Weighing | None  # for yes or no about a screen
     dropped_turns: int
     planning_ms: float
 
@@ -107,6 +109,7 @@ class Planner:
             extraction=extraction,
             spell_logprobs=None if generation.logprobs is None else self._spelling_in_full(),
             is_runaway=self.preset.is_runaway,
+            weighing=self._weighing(request),
             dropped_turns=dropped_turns,
             planning_ms=planning_ms,
         )
@@ -180,6 +183,11 @@ class Planner:
         self, prompt: Prompt, generation: Generation, grammar: Schema | Pattern | TaggedCalls | None
     ) -> Generating:
         return Generating(prompt, generation, partial(self._masker, grammar) if grammar else None)
+
+    def _weighing(self, request: Request) -> Weighing | None:
+        if request.evidence and (names := no_and_yes(request.constraint)):
+            return Weighing(request.evidence, names, self.prompts.encode_answer)
+        return None
 
     def _check_steering(self, generation: Generation, constraint: Constraint) -> None:
         biased, model = dict(generation.logit_bias), self._info

@@ -7,6 +7,7 @@ from vlmhost.base.cancel import CancelToken
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.parse import Constraint
 from vlmhost.prompt.messages import Message
+from vlmhost.text_layer.yes_no.evidence import Evidence
 
 
 @dataclass(frozen=True)
@@ -20,5 +21,6 @@ class Request:
     prefill_ids: Sequence[int] = ()  # the start of the answer, from which the model goes on
     may_drop_turns: bool = False  # the oldest, if the context is full; otherwise that is an error
     counts_thoughts: bool = False  # whether max_tokens limits thoughts and answer together
+    evidence: Evidence | None = None  # of a screen, if the choices are yes and no
     preprocess_ms: float = 0.0  # that its pictures took
     cancel_token: CancelToken = field(default_factory=CancelToken)

@@ -29,6 +29,7 @@ from vlmhost.library.model import Model
 from vlmhost.library.pointing import find
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.request import Request
+from vlmhost.library.yes_no import evidence_for
 from vlmhost.prompt.messages import Message
 from vlmhost.runner.client import Runner
 
@@ -144,9 +145,9 @@ class Session:
             offsets=offsets,
         )
 
-    def screen(self) -> Picture:
-        """What the device shows now, as a picture for `ask`."""
-        return self.model.pictures.screen()
+    def screen(self, *, tree: bool = False) -> Picture:
+        """What the device shows now, as a picture for `ask`. The `tree` knows its switches."""
+        return self.model.pictures.screen(tree=tree)
 
     def locate(
         self, thing: str, image: PictureSource | None = None, *, split: bool = False
@@ -265,12 +266,14 @@ class Session:
         preprocess_ms: float = 0.0,
     ) -> Answer:
         """Answer `turn`, after whatever answer it has so far."""
+        shown = next((each.attachments for each in [turn, *history[::-1]] if each.attachments), ())
         request = Request(
             self.messages(history, turn),
             generation,
             constraint,
             prefill_ids=turn.answer_ids,
             may_drop_turns=True,
+            evidence=evidence_for(turn.question, constraint, shown, self.model.pictures.layers),
             preprocess_ms=preprocess_ms,
         )
         for wording in self.model.planner.wordings(turn.question, constraint)[-1:]:
@@ -280,7 +283,8 @@ class Session:
 
     def _begin(self, request: Request, history: Sequence[Turn], turn: Turn | None) -> Answer:
         answer = self.model.complete(request)
-        self.model.load()
+        if not (request.evidence and request.evidence.is_decisive):
+            self.model.load()
         self._latest = _Asked(answer, history, turn)
         return answer
 

@@ -16,6 +16,7 @@ from vlmhost.inputs.tiles import Tiling
 from vlmhost.inputs.videos import Clip, Video
 from vlmhost.library.model import Model
 from vlmhost.library.picture_loader import PictureLoader
+from vlmhost.library.screen_picture import ScreenPicture
 from vlmhost.preprocess import layer_of
 from vlmhost.text_layer.layer import TextLayer
 
@@ -99,7 +100,7 @@ class RememberingLoader(PictureLoader):
         if isinstance(source, Attachment | Video | Clip):
             return attach(source)
         picture = as_picture(self.fetched(source))
-        if isinstance(picture, Excerpt):  # a page, which has no bytes until it is drawn
+        if isinstance(picture, Excerpt | ScreenPicture):  # their pixels do not settle their layers
             return attach(picture)
 
         content = hashlib.sha256(picture.data).digest()

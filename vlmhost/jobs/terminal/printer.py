@@ -12,6 +12,8 @@ from vlmhost.library import doubts
 from vlmhost.library.answer import Answer
 from vlmhost.text_layer import doubts as layer_doubts
 
+_SOURCES = {"tree": "the view tree", "ocr": "OCR"}
+
 
 class AnswerPrinter:
     def __init__(self, console: Console, *, as_json: bool) -> None:
@@ -39,7 +41,9 @@ class AnswerPrinter:
             console.detail(answer.thinking)
             console.note(f"[thought for {plural(answer.thinking_tokens, 'token')}]")
         first, rate = answer.timings.ttft_ms / 1000, answer.timings.decode_tok_s
-        if answer.probabilities:
+        if "model" not in answer.sources:
+            console.note(f"[by {_SOURCES[answer.sources[0]]}, not the model: {answer.reason}]")
+        elif answer.probabilities:
             console.note(
                 f"[{answer.probabilities[answer.text]:.0%} among the choices, {first:.2f}s]"
             )
@@ -69,6 +73,7 @@ def describe_flags(answer: Answer, max_tokens: int) -> list[str]:
         ),
         doubts.LOOP: "The answer repeats itself in a loop. Try --repetition-penalty 1.2.",
         doubts.DROPPED_TURNS: _dropped(answer),
+        doubts.CANNOT_TELL: f"Cannot tell: {answer.reason}.",
         doubts.EMPTY: "The answer is empty.",
         input_doubts.BLANK_PICTURE: "The picture is blank (one flat colour), "
         "so the answer is a guess.",

@@ -1,0 +1,47 @@
+"""What is known about a yes-or-no question before the model is asked, and how its answer counts."""
+
+import math
+from dataclasses import dataclass
+
+from vlmhost.text_layer.layer import Source
+
+# How far from even the log-odds must be for an answer to hold up. Tuned for SmolVLM2-500M, with
+# `python -m bench.screen_questions`.
+_MARGIN = 0.5
+_CERTAIN = 20.0
+
+
+@dataclass(frozen=True)
+class Weighed:
+    is_yes: bool
+    probability: float  # of yes
+    holds_up: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    reason: str
+    answer: bool | None = None  # if the layer decides, so that no model is asked
+    source: Source | None = None  # of that answer
+    lean: float = 0.0  # what it adds to the model's log-odds of yes
+    excludes: tuple[bool, ...] = ()  # the answers that cannot hold up, however sure the model is
+
+    @property
+    def is_decisive(self) -> bool:
+        return self.answer is not None
+
+    def weigh(self, probability: float) -> Weighed:
+        """`probability` is the model's, of yes."""
+        if self.answer is not None:
+            return Weighed(self.answer, float(self.answer), True, self.reason)
+        floor = math.exp(-_CERTAIN)
+        odds = math.log(max(probability, floor) / max(1 - probability, floor)) + self.lean
+        is_yes = odds > 0
+        model = f"the model gives yes {probability:.0%}"
+        return Weighed(
+            is_yes,
+            1 / (1 + math.exp(-odds)),
+            abs(odds) >= _MARGIN and is_yes not in self.excludes,
+            f"{model}, and {self.reason}",
+        )

@@ -1,0 +1,22 @@
+"""The one way to the evidence about a yes-or-no question."""
+
+from vlmhost.text_layer.screen.screen import Screen
+from vlmhost.text_layer.screen.verdict import HIDDEN_SCREEN
+from vlmhost.text_layer.yes_no import labels
+from vlmhost.text_layer.yes_no.evidence import Evidence
+from vlmhost.text_layer.yes_no.grounding import weigh_words
+from vlmhost.text_layer.yes_no.question import Question
+
+_LONGEST = 500  # characters; a longer text is an instruction, and no single claim
+
+
+def examine(screen: Screen, text: str) -> Evidence:
+    if screen.is_hidden:
+        return labels.unsure(HIDDEN_SCREEN)
+    if len(text) > _LONGEST or not (question := Question.parse(text)).is_understood:
+        return Evidence("the question is no simple English one, whose words could be looked up")
+    if state := labels.of_state(screen, question):
+        return state
+    if question.only_asks_for_quotes:
+        return labels.of_quotes(screen, question)
+    return weigh_words(screen, question)
