@@ -32,11 +32,14 @@ class Engine:
 
     def read(self, image: Image.Image, *, may_turn: bool = True) -> TextLayer:
         """All the print of an RGB picture."""
-        regions, read = self._detect(image), self._reader(image)
-        if turn := orientation.turn_of(regions, read) if may_turn else 0:
-            image = turned(image, turn)
-            regions, read = self._detect(image), self._reader(image)
-        return replace(_layer(image.size, regions, read), turn=turn)
+        scale = scales.first(image.size)
+        regions = self._detector.find(image, scale)
+        if not _is_too_much(regions) and (closer := scales.for_regions(image.size, regions, scale)):
+            scale, regions = closer, self._detector.find(image, closer)
+        layer = self._upright(image, regions, scale, may_turn)
+        if not _is_too_much(regions) and (closer := scales.for_missed_print(image, layer, scale)):
+            return self._upright(image, self._detector.find(image, closer), closer, may_turn)
+        return layer
 
     def read_box(self, image: Image.Image, box: Box) -> TextLayer:
         """The print in one part of an upright picture. The time goes by that part's area."""
@@ -57,12 +60,14 @@ class Engine:
             for each in self._reader(image)(regions)
         ]
 
-    def _detect(self, image: Image.Image) -> list[Region]:
-        scale = scales.first(image.size)
-        regions = self._detector.find(image, scale)
-        if not _is_too_much(regions) and (closer := scales.closer(image, regions, scale)):
-            return self._detector.find(image, closer)
-        return regions
+    def _upright(
+        self, image: Image.Image, regions: list[Region], scale: float, may_turn: bool
+    ) -> TextLayer:
+        read = self._reader(image)
+        if turn := orientation.turn_of(regions, read) if may_turn else 0:
+            image = turned(image, turn)
+            regions, read = self._detector.find(image, scale), self._reader(image)
+        return replace(_layer(image.size, regions, read), turn=turn)
 
     def _reader(self, image: Image.Image) -> orientation.Read:
         """Reads regions on several threads, and none of them twice."""

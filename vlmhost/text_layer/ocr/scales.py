@@ -4,6 +4,7 @@ import math
 
 from PIL import Image, ImageDraw
 
+from vlmhost.text_layer.layer import TextLayer, turned
 from vlmhost.text_layer.lettering import letter_heights
 from vlmhost.text_layer.ocr.region import Region
 
@@ -18,27 +19,30 @@ def first(size: tuple[int, int]) -> float:
     return min(scale, 1.5, _largest(size))
 
 
-def closer(image: Image.Image, regions: list[Region], scale: float) -> float | None:
-    """The scale for another look, if the `regions` from this one show print that is too small."""
+def for_regions(size: tuple[int, int], regions: list[Region], scale: float) -> float | None:
+    """The scale for a closer look, if many of the regions from this one are too small."""
     heights = sorted(each.height for each in regions)
-    lowest = heights[len(heights) // 4] if heights else math.inf
-    if lowest * scale >= _SMALL and (scale < 0.5 or not regions):
-        missed = (height / _LETTER for height in letter_heights(_without(image, regions)))
-        lowest = next((height for height in missed if height * scale < _SMALL), lowest)
-    better = min(_COMFORTABLE / lowest, 2, _largest(image.size))
-    return better if lowest * scale < _SMALL and better > 1.2 * scale else None
+    return _closer(size, heights[len(heights) // 4], scale) if heights else None
+
+
+def for_missed_print(image: Image.Image, layer: TextLayer, scale: float) -> float | None:
+    """On a large sheet the detector may find the headings, and see nothing of the small print."""
+    if scale >= 0.5 and layer.lines:
+        return None
+    rest = turned(image.convert("L"), layer.turn)
+    draw = ImageDraw.Draw(rest)
+    for line in layer.lines:
+        box = line.box
+        erased = Region(*box.centre, box.width + 4, box.height + 4, 0)
+        draw.rectangle(erased.box, erased.background(rest))
+    closer = (_closer(image.size, height / _LETTER, scale) for height in letter_heights(rest))
+    return next(filter(None, closer), None)
+
+
+def _closer(size: tuple[int, int], height: float, scale: float) -> float | None:
+    better = min(_COMFORTABLE / height, 2, _largest(size))
+    return better if height * scale < _SMALL and better > 1.2 * scale else None
 
 
 def _largest(size: tuple[int, int]) -> float:
     return math.sqrt(_MAX_PIXELS / math.prod(size))
-
-
-def _without(image: Image.Image, regions: list[Region]) -> Image.Image:
-    """On a large sheet the detector may find the headings, and see nothing of the small print."""
-    grey = image.convert("L")
-    draw = ImageDraw.Draw(grey)
-    for each in regions:
-        if each.aspect > 2:  # a squarer one may be a block of small print, taken for one letter
-            corners = [each.point(*corner) for corner in ((0, 0), (1, 0), (1, 1), (0, 1))]
-            draw.polygon(corners, each.background(grey))
-    return grey
