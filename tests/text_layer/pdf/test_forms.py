@@ -12,10 +12,12 @@ ACROFORM = "/AcroForm << /Fields [6 0 R] /DR << /Font << /F 5 0 R >> >> >>"
 def form(entries, shown=None, catalog=ACROFORM):
     look = "/Subtype /Form /BBox [0 0 100 20] /Resources << /Font << /F 5 0 R >> >>"
     return written(
-        text("Fee:"),
+        "/Rule Do " + text("Fee:"),
         f"<< {FIELD} {entries} {'/AP << /N 7 0 R >>' if shown else ''} >>",
         stream(text(shown, 2, 6), look),
+        stream("72 680 300 1 re f", "/Subtype /Form /BBox [0 0 595 842]"),
         page="/Annots [6 0 R]",
+        resources="/XObject << /Rule 8 0 R >>",
         catalog=catalog,
     )
 

@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2.raw as pdfium
 
 from vlmhost.text_layer.layer import Box
-from vlmhost.text_layer.pdf.canvas import Canvas, Handle, parts_of
+from vlmhost.text_layer.pdf.canvas import Canvas, Handle, Part, parts_of
 
 TICKED, UNTICKED = "☒", "☐"
 
@@ -53,20 +53,22 @@ def annotations_of(canvas: Canvas) -> Annotations:
 
 
 @contextmanager
-def flattened(canvas: Canvas, index: int) -> Iterator[Canvas]:
-    """The page with its annotations as the last of its objects, where their text can be had.
+def flattened(canvas: Canvas, index: int) -> Iterator[tuple[Canvas, list[Part]]]:
+    """The page with its annotations as objects, whose text can be had, and those objects.
 
     That is the text as it is shown: a number in its format, and a password as dots. Flattening
-    can lose the fonts of the page's own content, so it comes last, and `canvas` is closed.
+    loses the resources that a page inherits, so it comes last, and `canvas` is closed.
     """
     page, document = canvas.page, canvas.page.pdf
     bounds = page.get_bbox()
     page.set_mediabox(*bounds)  # flattening overlooks boxes that the page inherits
     page.set_cropbox(*bounds)
-    pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY)
+    has_added = pdfium.FPDFPage_Flatten(page, pdfium.FLAT_NORMALDISPLAY) == pdfium.FLATTEN_SUCCESS
     page.close()
     with closing(document[index]) as page:
-        yield Canvas(page, canvas.scale, list(parts_of(page)))
+        parts, last = list(parts_of(page)), pdfium.FPDFPage_CountObjects(page) - 1
+        added = [part for part in parts if has_added and part.level == last]
+        yield Canvas(page, canvas.scale, parts), added
 
 
 def _target(document: Any, annotation: Handle) -> str:

@@ -17,6 +17,7 @@ from vlmhost.text_layer.pdf.canvas import Canvas, Part, area_of, painted_texts, 
 from vlmhost.text_layer.pdf.check_boxes import drawn_check_boxes
 from vlmhost.text_layer.pdf.extraction import glyphs_of
 from vlmhost.text_layer.pdf.glyphs import Glyph
+from vlmhost.text_layer.pdf.grid import Grid
 from vlmhost.text_layer.pdf.visibility import visible
 
 _FINE = 2.4  # pixels to a point, at which OCR reads 6-point print
@@ -57,40 +58,32 @@ def own_text_of(source: PdfPage) -> OwnText:
         glyphs, bare = visible(every, texts, canvas, shown)
         annotations = annotations_of(canvas)
         if annotations.texts:
-            with flattened(canvas, source.index) as flat:
-                typed, untyped = _typed(flat, canvas, shown, annotations.texts)
+            with flattened(canvas, source.index) as (flat, added):
+                typed, untyped = _typed(flat, painted_texts(added), shown, annotations.texts)
             bare = _mixed(bare, untyped, typed)
             for glyph in typed:
                 glyph.index += len(every) + 1
             glyphs += typed
-    boxes = annotations.check_boxes
-    boxes += [
-        (box, state)
-        for box, state in drawn_check_boxes(glyphs, shown, bare)
-        if not any(box.overlap(known) for known, _ in boxes)
-    ]
-    ticks = [box for box, state in boxes if state == TICKED]
-    glyphs = [each for each in glyphs if not any(box.contains(*each.ink.centre) for box in ticks)]
+    fields = Grid(shown.size, annotations.check_boxes)
+    drawn = drawn_check_boxes(glyphs, shown, bare)
+    boxes = annotations.check_boxes + [each for each in drawn if not fields.covers(each[0], 0)]
+    # A tick may be a character. A field that is wide may hold its label.
+    squares = (each for each in boxes if each[1] == TICKED and each[0].width < 2 * each[0].height)
+    ticks = Grid(shown.size, squares)
+    glyphs = [glyph for glyph in glyphs if not ticks.covers(glyph.ink, 0.5)]
     return OwnText(picture_size, shown, bare, glyphs, annotations.links, boxes)
 
 
 def _typed(
-    flat: Canvas, original: Canvas, shown: Image.Image, fields: Sequence[Box]
+    flat: Canvas, texts: Sequence[Part], shown: Image.Image, fields: Sequence[Box]
 ) -> tuple[list[Glyph], Image.Image]:
     """The glyphs of the annotations, and the page without them."""
-    last = pdfium.FPDFPage_CountObjects(flat.page) - 1
-    if original.parts and last <= original.parts[-1].level:  # none had anything to draw
-        return [], shown
-    texts = painted_texts(part for part in flat.parts if part.level == last)
     glyphs = glyphs_of(flat, texts)
     showing, bare = visible(glyphs, texts, flat, shown)
     # A value that is too long or too high for its field is cut off there, but it is the value.
     kept, runs = set(showing), {glyph.run for glyph in showing}
-    for glyph in glyphs:
-        if glyph not in kept and glyph.run in runs:
-            cell = glyph.cell
-            if all(field.overlap(cell) < 0.9 * cell.area for field in fields):
-                kept.add(glyph)
+    inside = Grid(shown.size, ((field, None) for field in fields))
+    kept |= {glyph for glyph in glyphs if glyph.run in runs and not inside.covers(glyph.cell, 0.9)}
     return [glyph for glyph in glyphs if glyph in kept], bare
 
 

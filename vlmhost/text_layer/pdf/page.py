@@ -1,7 +1,7 @@
 """A page's text layer: its own text where that is believed, and OCR for the rest of its print."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from PIL import Image
@@ -11,6 +11,7 @@ from vlmhost.text_layer import doubts
 from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
 from vlmhost.text_layer.pdf.believed import Ocr, believed_rows
 from vlmhost.text_layer.pdf.glyphs import UNKNOWN, Glyph
+from vlmhost.text_layer.pdf.grid import Grid
 from vlmhost.text_layer.pdf.lines import line_of, rows_of
 from vlmhost.text_layer.pdf.own_text import own_text_of
 from vlmhost.text_layer.pdf.remainder import may_have_print
@@ -23,7 +24,8 @@ _LOGO = 20  # the length of unread print, in its own heights, that a logo or a s
 def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     own = own_text_of(page)
     rows, doubted = believed_rows(own.glyphs, own.shown, ocr)
-    lines = [_with_links(line_of(row), own.links) for row in rows]
+    links = Grid(own.shown.size, own.links)
+    lines = [_with_links(line_of(row), links) for row in rows]
     lines += [Line((Word(state, box),), "pdf") for box, state in own.check_boxes]
 
     rest = _read(own.without(set(own.glyphs) - set(doubted)), page, ocr)
@@ -60,23 +62,21 @@ def _is_print(line: Line) -> bool:
 
 def _lost_words(doubted: list[Glyph], read: TextLayer) -> list[Box]:
     """Those that neither source gives. A formula's lone signs do not count."""
-    seen = [*(line.box for line in read.lines), *read.unread]
+    seen = Grid(
+        read.size, ((box, None) for box in (*(line.box for line in read.lines), *read.unread))
+    )
     boxes = (word.box for word in _long_words(map(line_of, rows_of(doubted))))
-    return [box for box in boxes if not any(each.contains(*box.centre) for each in seen)]
+    return [box for box in boxes if not seen.covers(box, 0.25)]
 
 
 def _long_words(lines: Iterable[Line]) -> Iterator[Word]:
     return (word for line in lines for word in line.words if len(word.text) > 2)
 
 
-def _with_links(line: Line, links: Sequence[tuple[Box, str]]) -> Line:
-    box = line.box
-    if not (near := [(area, target) for area, target in links if area.overlap(box)]):
-        return line
-
+def _with_links(line: Line, links: Grid[str]) -> Line:
     def linked(word: Word) -> Word:
-        area, target = max(near, key=lambda link: link[0].overlap(word.box))
-        return replace(word, link=target) if area.overlap(word.box) > 0.4 * word.box.area else word
+        shared, _, target = max(links.overlapping(word.box), default=(0, None, ""))
+        return replace(word, link=target) if shared > 0.4 * word.box.area else word
 
     return replace(line, words=tuple(map(linked, line.words)))
 

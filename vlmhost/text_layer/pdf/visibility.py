@@ -7,7 +7,7 @@ switched off, or beyond the page's edge.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count, groupby, pairwise, product
+from itertools import count, groupby, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,11 @@ from PIL import Image, ImageChops
 from vlmhost.text_layer.layer import Box
 from vlmhost.text_layer.pdf.canvas import Canvas, Part, address
 from vlmhost.text_layer.pdf.glyphs import Glyph, Run
+from vlmhost.text_layer.pdf.grid import Grid
 
 _FAINTEST = 12  # levels of 255
 _SMALLEST_POINTS, _SMALLEST_PIXELS = 2, 5  # text below both is a smear
 _MAX_PILE = 6  # of texts on one spot that are told apart, at a drawing each
-_CELL = 64  # pixels
 
 Mask = NDArray[np.bool_]
 
@@ -44,7 +44,7 @@ def visible(
     for runs in _piled_runs([glyph for glyph in drawn if glyph in found], canvas.size):
         without = canvas.draw(without=[parts[run.address].handle for run in runs])
         piled = [glyph for glyph in drawn if glyph.run in runs]
-        beneath |= found & set(piled) - _inked(piled, _changed(shown, without))
+        beneath |= (found & set(piled)) - _inked(piled, _changed(shown, without))
     found -= beneath
     if beneath:
         # Of two equal glyphs on one spot PDFium lists only the first, though the second may show.
@@ -132,7 +132,7 @@ def _piled_runs(glyphs: Sequence[Glyph], size: tuple[int, int]) -> list[set[Run]
 
 
 def _overlaps(glyphs: Sequence[Glyph], size: tuple[int, int]) -> Iterator[tuple[Run, Run]]:
-    cells: dict[tuple[int, int], list[tuple[Run, Box]]] = defaultdict(list)
+    words = Grid[Run](size)
     spaces = 0
 
     def word_of(glyph: Glyph) -> tuple[Run, int]:
@@ -142,15 +142,8 @@ def _overlaps(glyphs: Sequence[Glyph], size: tuple[int, int]) -> Iterator[tuple[
 
     for (run, _), word in groupby(glyphs, word_of):
         box = Box.around(glyph.ink for glyph in word)
-        for cell in _cells_of(box, size):
-            for other, its_box in cells[cell][-32:]:  # a heap of text must not take for ever
-                least = min(0.1 * min(run.size, other.size) ** 2, min(box.area, its_box.area) / 2)
-                if other is not run and box.overlap(its_box) > least:
-                    yield run, other
-            cells[cell].append((run, box))
-
-
-def _cells_of(box: Box, size: tuple[int, int]) -> Iterator[tuple[int, int]]:
-    columns = range(int(max(box.left, 0) // _CELL), int(min(box.right, size[0]) // _CELL) + 1)
-    rows = range(int(max(box.top, 0) // _CELL), int(min(box.bottom, size[1]) // _CELL) + 1)
-    return product(columns, rows)
+        for shared, its_box, other in words.overlapping(box):
+            least = min(0.1 * min(run.size, other.size) ** 2, min(box.area, its_box.area) / 2)
+            if other is not run and shared > least:
+                yield run, other
+        words.add(box, run)
