@@ -21,6 +21,7 @@ from vlmhost.constraints.schema_normal import Node, alternatives, parts
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON = b'"\\,:'
 _WHITE_SPACE = b" \n"
+_DIGITS = b"0123456789"
 _MAX_DIGITS = 20  # in a row: enough for any 64-bit integer
 _RUNAWAY = re.compile(rb"\d{%d}" % (_MAX_DIGITS + 1))
 _MAX_REWORDINGS = 3
@@ -142,6 +143,8 @@ class Guard:
         for id in self._suspects(position):
             if mask[id // 8] >> id % 8 & 1 and self._is_dead_end(position, id):
                 allowed ^= 1 << id
+        if self._is_before_a_string(position, allowed):
+            allowed &= ~sum(1 << id for id in self._vocabulary.ids.get(b" ", []))
         closing, commas = allowed & self._vocabulary.closing, self._vocabulary.ids.get(b",", [])
         if self._must_close:
             allowed = closing
@@ -150,6 +153,12 @@ class Guard:
             self._trailing_commas = commas
             allowed |= sum(1 << id for id in commas)
         return allowed.to_bytes(len(mask), "little") if allowed else mask
+
+    def _is_before_a_string(self, position: _Position, allowed: int) -> bool:
+        """A space alone is how a model begins a number. With no digit to follow, it writes noise."""
+        is_after_key = position.string_start is None and position.text.endswith(b":")
+        has_quote = any(allowed >> id & 1 for id in self._vocabulary.ids.get(b' "', []))
+        return is_after_key and has_quote and not set(self._allowed_after(b" ")) & set(_DIGITS)
 
     def _suspects(self, position: _Position) -> set[int]:
         """The tokens that can end a string or a member, and those that go on with a repeat."""

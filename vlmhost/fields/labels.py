@@ -23,6 +23,7 @@ class Label(Enum):
     FINAL = auto()  # a total that says that it is the last
     BALANCE = auto()
     TOTAL = auto()
+    AMOUNT = auto()  # which also heads the column of the items
     CASH = auto()
     CARD = auto()
     DATE = auto()
@@ -37,7 +38,7 @@ _TAX = (
     r"tps|tvq|pvm|afa|igic|ipi|icms)>|mwst|steuer|impuesto|imposta|cukai|pajak|φπα|ндс|税|稅)"
 )
 _TOTAL = (
-    r"(?:t[o0]ta[l1i]|<(?:tot|ttl|tl|sum|summa|suma|celkem|spolu|razem|kokku|viso|ialt|i alt)>|"
+    r"(?:[tl][oa0][tl]a[l1i]|<(?:tot|ttl|tl|sum|summa|suma|celkem|spolu|razem|kokku|viso|ialt|i alt)>|"
     r"summe|gesamt|totaal|jumlah|ukupno|skupaj|yhteensa|toplam|osszesen|συνολο|итог|всего|"
     r"合計|合计|总计|總計|總數|总额|總額|합계)"
 )
@@ -46,8 +47,8 @@ _WITH = r"(?:<(?:[il]n[ck]l?|with|after|con|avec|mit|met)>|[il]nclu(?:sive|ding)
 
 # The first that matches counts.
 _AMOUNTS = {
-    Label.OTHER: r"saving|saved|points?>|punkte|ersparnis|<qty\W*$|<items?(?: s)?\W*$|"
-    r"quantity\W*$",
+    Label.OTHER: r"saving|saved|points?>|punkte|ersparnis|<qty[\W\d]*$|<items?(?: s)?\W*$|"
+    r"quantity[\W\d]*$",
     Label.CHANGE: r"change|ruckgeld|zuruck|wechselgeld|rendu|monnaie|cambio|<resto>|troco|terug|"
     r"wisselgeld|tillbaka|reszta|vraceno|<baki>|kembali|ρεστα|сдача|釣|找零|找續|找赎",
     Label.FINAL: rf"grand {_TOTAL}|rounded|{_TOTAL}.*{_ROUND}|{_ROUND}.*{_TOTAL}|"
@@ -67,10 +68,10 @@ _AMOUNTS = {
     Label.BALANCE: r"amount due|amt due|balance|<due>|montant du>|<saldo>|offener betrag",
     Label.CASH: r"<cash>|tender|received|<bar>|bargeld|gegeben|especes|efectivo|entregado|"
     r"contant|dinheiro|kontant|gotowka|hotov|tunai|μετρητα|наличн|現金|现金|預",
-    Label.TOTAL: rf"{_TOTAL}|brutto|<nett?>|<amount>|<amt>|betrag|montant|importe|importo|bedrag|"
-    r"belopp|金额|金額",
+    Label.TOTAL: rf"{_TOTAL}|brutto|<nett?>",
     Label.CARD: r"visa|master|amex|american express|maestro|<card>|credit|debit|payment|<paid>|"
     r"karte|girocard|<ec>|zahlung|<cb>|carte>|tarjeta|<kar?ta>|<kort>|<pin(?:nen)?>|paypal",
+    Label.AMOUNT: r"<amount>|<amt>|betrag|montant|importe|importo|bedrag|belopp|金额|金額",
 }
 _DATE = r"(?:date|datum|fecha|<data>|<dato>|tarikh|tanggal|tarih|ημερομηνια|дата|日期|日付)"
 _DATES = {

@@ -68,8 +68,9 @@ def _of_row(document: Document, row: Row, bare_label_above: str) -> Iterator[Ent
                 heading = bare_label_above or heading
             if not words or labels.of_amount(heading) in (Label.TAX, Label.SUBTOTAL):
                 label, own = labels.of_amount(heading), heading
-        yield replace(entry, is_money=True, label=label, words=own, is_in_table=is_shared)
+        entry = replace(entry, is_money=True, label=label, words=own, is_in_table=is_shared)
         yield from _after_a_count(document, entry)
+        yield entry
 
 
 def _is_money(amount: Amount, row: Row, document: Document) -> bool:
@@ -97,4 +98,4 @@ def _after_a_count(document: Document, entry: Entry) -> Iterator[Entry]:
     text = document.text[entry.span.start : entry.span.end]
     if match := re.fullmatch(r"\d+ (\d{3}[.,]\d\d)", text):
         span = Span(entry.span.start + match.start(1), entry.span.end)
-        yield replace(entry, value=Decimal(match[1].replace(",", ".")), span=span)
+        yield replace(entry, value=Decimal(match[1].replace(",", ".")), span=span, is_in_table=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from vlmhost.fields.candidate import LABELLED, Candidate
@@ -19,6 +19,7 @@ _AS_TOTAL = {
     Label.TOTAL: LABELLED,
     Label.BALANCE: LABELLED,
     Label.CARD: 3.0,
+    Label.AMOUNT: 2.5,
     Label.CASH: 1.5,
     Label.SUBTOTAL: 1.5,
     Label.NONE: 0.0,
@@ -85,13 +86,16 @@ class MoneyEvidence:
         if not value:
             return -5 if role == Role.TOTAL else 0
         paying = {each.label for each in entries if _AS_TOTAL.get(each.label)}
-        is_superseded = value in self._bases
+        is_superseded = value in self._bases or value in self._given
+        is_largest = value >= self._largest_total - 1 and any(
+            each.label in paying and not each.is_in_table for each in entries
+        )
         return (
             0.5 * min(max(len(paying) - 1, 0), 2)
             + 3 * (value in self._paid)
             + 2 * (value in self._results)
             - 3 * is_superseded
-            + 1.5 * (value >= self._largest_total - 1 and not is_superseded and bool(paying))
+            + 1.5 * (is_largest and not is_superseded)
             - 2 * (value < self._largest_total * _HIGHEST_TAX)
         )
 
@@ -102,18 +106,29 @@ class MoneyEvidence:
 
     @cached_property
     def _paid(self) -> set[Decimal]:
-        """The cash that was given, less the change. A skewed row may have lost its label."""
+        return {given - change for given, change in self._payments}
+
+    @cached_property
+    def _given(self) -> set[Decimal]:
+        """Cash that was more than the total."""
+        return {given for given, change in self._payments if change} - self._paid
+
+    @cached_property
+    def _payments(self) -> set[tuple[Decimal, Decimal]]:
+        """The cash that was given, and the change. A skewed row may have lost its label."""
         return {
-            abs(given.value) - abs(change.value)
+            (abs(given.value), abs(change.value))
             for at, change in enumerate(self._prices)
             for given in self._prices[max(at - _REACH, 0) : at]
             if change.label == Label.CHANGE
-            and (given.label in (Label.CASH, Label.CARD) or given is self._prices[at - 1])
+            and given.label in (Label.CASH, Label.CARD, Label.NONE, Label.AMOUNT)
+            and (given.label == Label.CASH or given is self._prices[at - 1])
         }
 
     @cached_property
     def _sums(self) -> list[_Sum]:
-        return [each for at in range(len(self._prices)) for each in self._sums_from(at)]
+        down = (each for at in range(len(self._prices)) for each in self._sums_from(at))
+        return [*down, *self._sums_across()]
 
     @cached_property
     def _bases(self) -> set[Decimal]:
@@ -122,6 +137,14 @@ class MoneyEvidence:
     @cached_property
     def _results(self) -> set[Decimal]:
         return {each.result for each in self._sums}
+
+    def _sums_across(self) -> Iterator[_Sum]:
+        """A table of taxes has the net amount and its tax side by side, in either order."""
+        paying = {each.value for each in self._prices if _AS_TOTAL.get(each.label)}
+        for one, other in pairwise(self._prices):
+            tax, net = sorted((one.value, other.value))
+            if one.row == other.row and 0 < tax < net * _HIGHEST_TAX and net + tax in paying:
+                yield _Sum(net, (tax,), net + tax)
 
     def _sums_from(self, at: int) -> Iterator[_Sum]:
         first, *later = self._prices[at : at + 1 + _REACH]
@@ -152,4 +175,4 @@ def _by_label(entry: Entry, role: Role, name: str) -> float:
         evidence = (LABELLED + 1) * (entry.label == _OWN_LABELS[role]) - 2 * (not entry.is_money)
     else:
         evidence = (LABELLED + 1) * bool(name and squeeze(name) in squeeze(entry.words))
-    return evidence - entry.is_in_table
+    return evidence - entry.is_in_table * (2 if role in (Role.TOTAL, Role.BALANCE) else 1)

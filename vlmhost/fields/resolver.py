@@ -25,7 +25,8 @@ Score = Callable[[Leaf, Sequence[str]], Sequence[float]]
 
 _MAIN = {Role.SHOP, Role.DATE, Role.TOTAL, Role.BALANCE}  # which need no label
 _GENERIC = {Role.OTHER_DATE, Role.OTHER_MONEY}
-_SURE = 0.5  # OCR's confidence in a word
+# OCR's confidence in a word. It confuses letters far more than digits.
+_SURE_OF_TEXT, _SURE_OF_DIGITS = 0.7, 0.55
 _ENOUGH = {Role.SHOP: LABELLED, Role.DATE: 0.0}  # evidence to go unflagged, if not LABELLED - 1
 _MOST_TRIED = 20  # candidates that are checked against the schema
 
@@ -147,7 +148,7 @@ class Resolver:
         offered = self._evidence.offered(role, roles.name_of(leaf.keys))
         own = own and among(offered, own)
         needs_label = role not in _MAIN and not (own and role in _GENERIC)
-        least = LABELLED - 1 if needs_label or leaf.value is None else 0
+        least = LABELLED - 1 if needs_label or leaf.value is None else -2 * (role == Role.DATE)
         pool = [each for each in offered if each.evidence >= least and each is not own]
         pool = sorted(pool, key=lambda each: -each.evidence)[:_MOST_TRIED]
         if own and (own.evidence >= least or role in (Role.PRINTED, Role.SHOP, Role.DATE)):
@@ -200,8 +201,12 @@ class Resolver:
         return Outcome(value, found, (*flags, *self._doubts(found)), others)
 
     def _doubts(self, found: Candidate) -> tuple[str, ...]:
-        is_unclear = any(word.confidence < _SURE for word in self._document.words(found.span))
-        return (field.UNCLEAR_PRINT,) * is_unclear
+        """A value that OCR has read twice alike is not in doubt."""
+        document = self._document
+        sure = _SURE_OF_TEXT if isinstance(found.value, str) else _SURE_OF_DIGITS
+        if all(word.confidence >= sure for word in document.words(found.span)):
+            return ()
+        return (field.UNCLEAR_PRINT,) * (len(document.find(document.printed(found.span))) < 2)
 
     def _value(self, leaf: Leaf, candidate: Candidate) -> Value:
         if wanted_by(leaf) != Wanted.TEXT:

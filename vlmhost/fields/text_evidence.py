@@ -9,7 +9,7 @@ from vlmhost.fields.amounts import CURRENCY_SIGN
 from vlmhost.fields.candidate import LABELLED, Candidate
 from vlmhost.fields.dates import find_dates
 from vlmhost.fields.document import GAP, Document, Row, Span
-from vlmhost.fields.folding import fold, squeeze
+from vlmhost.fields.folding import fold, narrow, squeeze
 from vlmhost.fields.labels import Label
 
 _HEAD = 10  # rows, among which a shop's name can stand with nothing else to show for it
@@ -20,21 +20,22 @@ _LEGAL_FORM = re.compile(
     re.IGNORECASE,
 )
 _TRADE = re.compile(
-    r"enterprise|trading|company|\bco\b|restaura|restoran|ristorante|\bcafe|coffee|bistro|\bbar\b|"
+    r"enterprises?|trading|company|\bco\b|restaura\w*|restoran|ristorante|\bcafe|coffee|bistro|\bbar\b|"
     r"bakery|backerei|hotel|\bshop\b|\bstores?\b|mar[kc]e?t\b|\bmart\b|mercado|pharma|apotheke|hardware"
 )
 _ADDRESS = re.compile(
     r"\b(?:street|st|road|rd|avenue|ave|blvd|lane|drive|suite|floor|level|lot|unit|jalan|jln|taman|"
     r"rue|via|calle|avda|plaza|p\.?o\.? box)\b|(?:strasse|str\.|platz|weg|straat|gatan)(?!\w)|"
-    r"\bno\W*\d|\b\d{4,6}\b|^\d+\w?[,-]"
+    r"\bno\W*\d|\b\d{4,6},? [^\W\d]{2}|\b[a-z]{2},? \d{5}\b|^\d+\w?[,-]"
 )
 _NO_NAME = re.compile(
     r"invoice|receipt|rechnung|quittung|beleg|fa[ck]tu+ra?|\bbill\b|\bcopy\b|\border\b|thank|danke|"
     r"welcome|willkommen|\btel\b|\bfax\b|phone|www\.|\.com\b|\w@\w+\.|cashier|\bdate\b|\btable\b|"
     rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|\bpage\b|\d[.,:]\d\d|:|{CURRENCY_SIGN}"
 )
-_CUSTOMER = re.compile(
-    r"(?:bill(?:ed)?|sold|ship|invoice|deliver) ?to\b|^to\b|customer|client|kunde"
+_SOMEONE_ELSE = re.compile(
+    r"(?:bill(?:ed)?|sold|ship|invoice|deliver) ?to\b|^to\b|customer|client|kunde|"
+    r"formerly|\bfka\b"
 )
 _LEAD_IN = re.compile(
     r"\W*(?:(?:welcome to|willkommen (?:bei|im|in)|thank you for \w+ (?:at|with)|"
@@ -42,7 +43,7 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 # A number in the companies' register, a branch's number, or ornament.
-_TAIL = re.compile(r"(?:\W*\([^()]*\d{4}[^()]*\)?|\s*#\s*\d+|\s+[A-Z]{0,2}\d{5,}\S*)?[^\w.)!]*$")
+_TAIL = re.compile(r"(?:\W*\([^()]*\d{4}[^()]*\)?|\s*#\s*\d+|\s+[A-Z]{0,2}\d{5,}\S*)?[^\w.)!&]*$")
 _CODE = re.compile(r"(?<![\w/.-])(?=[A-Za-z/-]*\d)\w[\w/.-]*\w")
 
 
@@ -74,9 +75,9 @@ def shop_at(document: Document, span: Span) -> Candidate:
         + 1.5 * _is_in_a_web_address(text, document)
         - 4 * bool(_ADDRESS.search(text) and not form)
         - 4 * bool(_NO_NAME.search(text))
-        - 4 * any(map(_CUSTOMER.search, above))
+        - 4 * any(map(_SOMEONE_ELSE.search, above))
         - 2 * any(_ADDRESS.search(each) for each in above[:-1] if in_head and not form)
-        - 4 * (_is_only_a_form(name) or sum(map(str.isalpha, name)) < 3)
+        - 4 * (_is_only_a_form(name) or sum(map(str.isalpha, name)) < max(3, len(name) / 3))
     )
     return Candidate(name, span, evidence)
 
@@ -97,21 +98,20 @@ def document_numbers(document: Document) -> list[Candidate]:
     return list(found.values())
 
 
-def _names(document: Document) -> Iterator[Span]:
-    """The lines at the head and those with a legal form, and names that take two lines."""
-    previous: Span | None = None
+def _names(document: Document) -> list[Span]:
+    """The lines at the head and those with a legal form. A name can take two lines."""
+    names: list[Span] = []
+    may_go_on = False
     for row in document.rows:
-        if row.index >= _HEAD and not _LEGAL_FORM.search(row.text):
-            previous = None
-            continue
-        spans = [span for each in _pieces(row) if (span := _trimmed(document, each))]
-        for span in spans:
-            yield span
-            if form := _last_form(document, span):
-                yield Span(span.start, form)
-        if previous and len(spans) == 1 and _continues(document, previous, spans[0]):
-            yield Span(previous.start, spans[0].end)
-        previous = spans[0] if len(spans) == 1 else None
+        is_wanted = row.index < _HEAD or _LEGAL_FORM.search(row.text)
+        pieces = list(_pieces(row)) if is_wanted else []
+        spans = [span for each in pieces if (span := _trimmed(document, each))]
+        if may_go_on and len(spans) == 1 and _continues(document, names[-1], spans[0]):
+            names[-1] = Span(names[-1].start, spans[0].end)
+        else:
+            names += spans
+        may_go_on = len(spans) == 1
+    return names
 
 
 def _pieces(row: Row) -> Iterator[Span]:
@@ -127,26 +127,26 @@ def _pieces(row: Row) -> Iterator[Span]:
 
 
 def _trimmed(document: Document, span: Span) -> Span | None:
-    text = document.text[span.start : span.end][:200]
+    text = narrow(document.text[span.start : span.end][:200])
     lead_in, tail = _LEAD_IN.match(text), _TAIL.search(text)
     assert lead_in
     assert tail
     start, end = lead_in.end() - text[: lead_in.end()].endswith("("), tail.start()
+    if forms := list(_LEGAL_FORM.finditer(text)):
+        start = max(start, text.rfind(": ", 0, forms[0].start()) + 1)
+        start += text.startswith(" ", start)
+        if re.search(r"[\d,|·•]", text[forms[-1].end() :]):  # it goes on with the address
+            end = forms[-1].end()
     has_letters = any(map(str.isalpha, text[start:end]))
     return Span(span.start + start, span.start + end) if has_letters else None
 
 
-def _last_form(document: Document, span: Span) -> int | None:
-    """Where the name ends in a line that goes on with the address."""
-    ends = [each.end() for each in _LEGAL_FORM.finditer(document.text, *span)]
-    return ends[-1] if ends and ends[-1] < span.end else None
-
-
 def _continues(document: Document, first: Span, second: Span) -> bool:
-    start, end = document.printed(first), document.printed(second)
-    is_open = start.endswith("&") or end.startswith(("&", "(")) or _is_only_a_form(end)
+    start, end = narrow(document.printed(first)), narrow(document.printed(second))
+    is_open = start.endswith("&") or end.startswith("&") or start.count("(") > start.count(")")
     is_on_one = document.row_at(first.start).picture == document.row_at(second.start).picture
-    return is_open and is_on_one and not re.search(r"\d{4}", end)
+    is_name = not (re.search(r"\d{4}", end) or _NO_NAME.search(fold(start)))
+    return (is_open or _is_only_a_form(end)) and is_on_one and is_name
 
 
 def _is_only_a_form(name: str) -> bool:
