@@ -134,6 +134,13 @@ def test_a_pasted_scan_is_read_beside_the_pages_own_text(layer):
     assert sources(found) == [("Total 86.40", "pdf"), (RENT, "ocr")]
 
 
+def test_a_slanting_logo_does_not_tilt_the_page(layer):
+    logo = image_object(scan(["Allotments"], (600, 240)).rotate(4, fillcolor=245))
+    content = text(RENT) + "300 0 0 120 72 400 cm /I Do"
+    found = layer(written(content, logo, resources="/XObject << /I 6 0 R >>"))
+    assert (sources(found), found.slope) == ([(RENT, "pdf"), ("Allotments", "ocr")], 0)
+
+
 def test_a_scan_is_turned_by_its_print_and_not_by_a_stamp(layer):
     found = layer(scanned(scan([RENT, "Water is turned off in winter"]).rotate(180), text("No 7")))
     assert found.turn == 180

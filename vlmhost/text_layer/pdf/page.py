@@ -45,13 +45,15 @@ def _read(rest: Image.Image, page: PdfPage, ocr: Ocr) -> TextLayer:
 
 
 def _beside(rest: TextLayer, own_characters: int) -> TextLayer:
-    """What is left of a page with text is mostly drawing: OCR's doubt about a logo is no flag."""
+    """What is left of a page with text is mostly drawing. A logo neither flags nor tilts it."""
     unread = sum(
         max(box.width, box.height) / max(min(box.width, box.height), 1) for box in rest.unread
     )
     is_little = unread < min(_LOGO, own_characters / 10)
     found = tuple(each for each in rest.doubts if not (each == doubts.UNREAD_PRINT and is_little))
-    return replace(rest, lines=tuple(filter(_is_print, rest.lines)), doubts=found)
+    lines = tuple(filter(_is_print, rest.lines))
+    is_scan = sum(len(line.text) for line in lines) > own_characters
+    return replace(rest, lines=lines, doubts=found, slope=rest.slope if is_scan else 0.0)
 
 
 def _is_print(line: Line) -> bool:
