@@ -155,7 +155,7 @@ class Guard:
         return allowed.to_bytes(len(mask), "little") if allowed else mask
 
     def _is_before_a_string(self, position: _Position, allowed: int) -> bool:
-        """A space alone is how a model begins a number. With no digit to follow, it writes noise."""
+        """A model begins a number with a space alone. If no digit may follow, it writes noise."""
         is_after_key = position.string_start is None and position.text.endswith(b":")
         has_quote = any(allowed >> id & 1 for id in self._vocabulary.ids.get(b' "', []))
         return is_after_key and has_quote and not set(self._allowed_after(b" ")) & set(_DIGITS)

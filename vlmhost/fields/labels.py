@@ -38,7 +38,8 @@ _TAX = (
     r"tps|tvq|pvm|afa|igic|ipi|icms)>|mwst|steuer|impuesto|imposta|cukai|pajak|φπα|ндс|税|稅)"
 )
 _TOTAL = (
-    r"(?:[tl][oa0][tl]a[l1i]|<(?:tot|ttl|tl|sum|summa|suma|celkem|spolu|razem|kokku|viso|ialt|i alt)>|"
+    r"(?:[tl][oa0][tl]a[l1i]|"  # and what OCR makes of it
+    r"<(?:tot|ttl|tl|sum|summa|suma|celkem|spolu|razem|kokku|viso|i alt)>|"
     r"summe|gesamt|totaal|jumlah|ukupno|skupaj|yhteensa|toplam|osszesen|συνολο|итог|всего|"
     r"合計|合计|总计|總計|總數|总额|總額|합계)"
 )
