@@ -32,8 +32,8 @@ _FLAGS = {
     "Model": "--reading-model --synthetic --against --keep",
     "Device": "--all-devices --adb-server",
     "Computing": "",
-    "Output": "--out --export --report --format --keep-headers --draw --evidence --echo --json --quiet "
-    "--verbose --help",
+    "Output": "--out --export --report --format --keep-headers --draw --evidence --echo "
+    "--json --quiet --verbose --help",
 }
 
 # A group that comes first, and takes all of the command's options that no shared group does.

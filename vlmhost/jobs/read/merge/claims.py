@@ -8,6 +8,7 @@ from rapidfuzz import fuzz
 
 from vlmhost.jobs.read import blocks
 from vlmhost.jobs.read.blocks import Block
+from vlmhost.jobs.read.merge.markers import markers_of
 from vlmhost.jobs.read.merge.runs import Run, key_of
 from vlmhost.jobs.read.merge.wording import spelling_of
 
@@ -22,8 +23,11 @@ def claims_of(said: Sequence[Block], runs: Sequence[Run]) -> tuple[list[list[Run
     claims = _Claims(said)
     owned: list[list[Run]] = [[] for _ in said]
     free: list[Run] = []
-    for run in runs:
-        for owner, part in claims.parts_of(run):
+    markers = markers_of(runs)  # the model's box often leaves one out, or takes the next one in
+    aside = set(markers.values())
+    for run in (each for each in runs if each not in aside):
+        parts = claims.parts_of(run)
+        for owner, part in [(parts[0][0], markers[run]), *parts] if run in markers else parts:
             (free if owner is None else owned[owner]).append(part)
     # A block with no box, or with a wrong one, can still be found by its text.
     lost = [at for at, each in enumerate(owned) if not each]

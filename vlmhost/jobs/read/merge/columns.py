@@ -117,7 +117,8 @@ def _parted_where_aligned(lines: list[list[Run]]) -> list[list[Run]]:
             for at, word in enumerate(run.words)
             if at and abs(word.box.left - start) < slack
         }
-        if len(cuts) > max(0.7 * len(crossing), 1):
+        aligned = sum(abs(run.box.left - start) < slack for line in lines for run in line)
+        if len(cuts) > 0.7 * len(crossing) and len(cuts) + aligned > 2:
             lines = [
                 [part for run in line for part in _split(run, cuts.get(run))] for line in lines
             ]

@@ -11,6 +11,7 @@ from vlmhost.text_layer.layer import Box
 _PRINT_CONTRAST = 40  # levels of 255
 _RULE_CONTRAST = 10  # the edge of a shaded row counts too
 _WORD_MARGIN = 0.25  # of its height; boxes miss accents and the tails of italics
+_USUAL_LINE = 0.016  # of the shorter side; the layer may have only a logo or a title
 _EDGES_A_LETTER = 2.5  # times the height of its line, in pixels that differ from the next but one
 
 
@@ -19,6 +20,7 @@ class Ink:
         self._page = page.convert("L")
         self._words = np.array(words, np.float32).reshape(-1, 4)
         self._line_height = line_height
+        self._letter = _EDGES_A_LETTER * min(line_height, _USUAL_LINE * min(page.size))
 
     def unread_letters(self, box: Box) -> float:
         """About how many letters' worth of marks lie in the box, and in no word of the layer."""
@@ -35,7 +37,7 @@ class Ink:
         inside = (words[:, 2:] > 0).all(axis=1) & (words[:, :2] < edges.shape[::-1]).all(axis=1)
         for x0, y0, x1, y1 in np.maximum(words[inside], 0):
             edges[y0:y1, x0:x1] = False
-        return float(edges.sum()) / (_EDGES_A_LETTER * self._line_height)
+        return float(edges.sum()) / self._letter
 
     def rules_across(self, box: Box) -> list[float]:
         """The heights of the level lines that cross most of the box."""

@@ -2,12 +2,11 @@
 
 import bisect
 import itertools
-import re
 import statistics
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vlmhost.jobs.read.blocks import BULLETS
+from vlmhost.jobs.read.merge.markers import markers_of
 from vlmhost.jobs.read.merge.runs import (
     Row,
     Run,
@@ -29,7 +28,6 @@ _WIDE_BREAK = 5  # and so does this much, whatever its rows have
 _FAR = 10
 _MAX_DEPTH = 8  # of columns within columns
 _PROSE = 24  # characters in most lines of a column of text, at least
-_MARKER = re.compile(rf"[{BULLETS}*\u2013\u2610\u2612-]|\(?(?:\d{{1,2}}|[a-z]|[ivx]+)[.)]|\[\d+\]")
 
 
 class Region(NamedTuple):
@@ -39,7 +37,7 @@ class Region(NamedTuple):
 
 def regions_of(runs: Sequence[Run]) -> list[Region]:
     level = [run for run in runs if not run.is_turned]
-    markers = _markers_of(level)
+    markers = markers_of(level)
     aside = set(markers.values())
     regions = list(_regions([run for run in level if run not in aside], _MAX_DEPTH))
     for region in regions:
@@ -82,6 +80,7 @@ def _parts(section: list[Run], columns: Sequence[list[Run]]) -> list[list[Run]]:
         left, right = flat(columns[:at]), flat(columns[at:])
         # Two tables side by side, each with its own rows, or an address beside labelled values.
         is_level = at == 1 or _is_level_with(left, right) or _is_level_with(right, left)
+        is_level = is_level or len(rows_of(left)) == len(rows_of(right))
         if not is_level or _are_labels(columns[at], columns[at + 1]):
             return [left, right]
     return [section]
@@ -90,18 +89,6 @@ def _parts(section: list[Run], columns: Sequence[list[Run]]) -> list[list[Run]]:
 def _are_labels(column: Sequence[Run], values: Sequence[Run]) -> bool:
     colons = sum(run.text[-1] == ":" for run in column) + sum(run.text[0] == ":" for run in values)
     return colons > max(len(column) / 2, 1)
-
-
-def _markers_of(runs: Sequence[Run]) -> dict[Run, Run]:
-    """The bullet or number that stands by itself before a line. Those make no column."""
-    return {
-        run: before
-        for row in rows_of(runs)
-        for before, run in itertools.pairwise(row)
-        if _MARKER.fullmatch(before.text)
-        and not (is_number(run.text) or _MARKER.fullmatch(run.text))
-        and 0 <= run.box.left - before.box.right < 4 * run.height
-    }
 
 
 def _bands(runs: Sequence[Run]) -> list[list[Run]]:

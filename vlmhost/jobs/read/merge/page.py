@@ -1,9 +1,7 @@
 """Accounts for every word of a page's text layer. It needs no model, only what one wrote."""
 
-import dataclasses
 import re
-import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from PIL import Image
@@ -12,6 +10,7 @@ from rapidfuzz import fuzz
 from vlmhost.jobs.read import blocks
 from vlmhost.jobs.read.blocks import Block, Rows, Span
 from vlmhost.jobs.read.line_ends import IsWord, LineEnds
+from vlmhost.jobs.read.merge import texts
 from vlmhost.jobs.read.merge.claims import claims_of, said_in
 from vlmhost.jobs.read.merge.ink import Ink
 from vlmhost.jobs.read.merge.layout import regions_of
@@ -28,7 +27,6 @@ UNPLACED, UNSURE_TABLE = "unplaced", "unsure_table"
 
 _MAX_RUNS = 20_000  # on one page; more are printed row by row
 _ALIKE = 60  # of 100, for the model's reading of a block and the layer's
-_LINE_HEIGHT = 0.012  # of the longer side, on a page where the layer has no line
 _LABEL = 30  # characters; shorter texts in a figure are printed together
 _TELLING = re.compile(r"[^\W\d_]{4}|\d{2}|^\(\d\w?\)$")  # a word that a formula must not swallow
 
@@ -42,10 +40,12 @@ class Merged:
 
 def merge(said: Sequence[Block], layer: TextLayer, page: Image.Image, is_word: IsWord) -> Merged:
     """`said` is the model's reading of the upright `page`. It may be cut short, or empty."""
-    skew = Skew(layer.slope, layer.size)
+    skew = Skew.of(layer)
     runs = [Run.of_line(skew.level_line(line)) for line in layer.lines if line.words]
-    height = height_of(runs) if runs else _LINE_HEIGHT * max(page.size)
-    ink = Ink(skew.level_image(page), [word.box for run in runs for word in run.words], height)
+    if not runs and layer.doubts:  # there is print, and only the model has read it
+        return Merged(list(said), [], [])
+    words = [word.box for run in runs for word in run.words]
+    ink = Ink(skew.level_image(page), words, height_of(runs) if runs else page.height)
     merging = _Merging(runs, Wording(ink, LineEnds(is_word, (run.text for run in runs))))
     found = list(map(skew.restore, merging.page(list(map(skew.level_block, said)))))
     covered = [each.box for each in found if each.box and blocks.MODEL in each.sources]
@@ -58,8 +58,9 @@ class _Merging:
         self.flags: set[str] = set()
         self._runs = runs
         self._wording = wording
-        sizes = [run.size for run in runs for _ in run.words]
-        self._body_size = statistics.median(sizes) if sizes else 1
+        self._printed = key_of("".join(run.text for run in runs))
+        sizes = sorted(run.size for run in runs for _ in run.words)
+        self._body_size = sizes[len(sizes) * 7 // 10] if sizes else 1  # notes may be half a page
 
     def page(self, said: Sequence[Block]) -> list[Block]:
         if len(self._runs) > _MAX_RUNS:
@@ -93,29 +94,29 @@ class _Merging:
         if block.kind == blocks.TABLE:
             return self._table(block, runs)
         printed, said = key_of("".join(run.text for run in flat(rows_of(runs)))), said_in(block)
-        if block.kind == blocks.FORMULA:
-            return self._formula(block, runs, said)
+        if block.kind == blocks.FORMULA:  # a layer has its characters, but not its shape
+            return [block, *self._lacking(said, runs, _TELLING)]
         if fuzz.ratio(printed, said) < _ALIKE and not self._is_mostly_unread(block, runs):
-            laid_out = list(self._laid_out(runs))
+            region, *more = regions_of(runs)
             fits = block.box and box_of(runs).height > 0.5 * block.box.height
-            if len(laid_out) > 1 or laid_out[0].rows or not fits:
+            if more or region.is_table or len(paragraphs_of(runs)) > 1 or not fits:
                 return None
-        if block.kind == blocks.CODE:
-            return [self._measured(block, runs, (Span(_as_typed(runs)),), [runs[0].source])]
-        return [self._text(block, runs)]
+        return [texts.filled(block, runs, self._wording)]
 
     def _unless_made_up(self, block: Block, placed: Sequence[Block]) -> list[Block]:
         """For a block that has no word of the layer."""
-        if block.kind == blocks.FIGURE or not block.box:
-            return [block] if block.box or not self._runs else []
-        is_again = any(
-            each.box
-            and each.kind != blocks.FIGURE
-            and each.box.overlap(block.box) > 0.7 * block.box.area
+        said, box = said_in(block), block.box
+        if block.kind == blocks.FIGURE:
+            return [block] if box else []
+        if not box:
+            return [block] if not self._runs or is_beyond_ocr(block.plain) else []
+        is_again = len(said) > _LABEL and said in self._printed
+        is_over_another = any(
+            each.box and each.kind != blocks.FIGURE and each.box.overlap(box) > 0.7 * box.area
             for each in placed
         )
-        is_seen = self._wording.is_seen((Span(said_in(block)),), block.box)
-        return [block] if is_seen and not is_again else []
+        is_seen = self._wording.is_seen((Span(said),), box)
+        return [block] if is_seen and not (is_again or is_over_another) else []
 
     def _is_mostly_unread(self, block: Block, runs: Sequence[Run]) -> bool:
         """Whether the model has read much that the layer has not, such as handwriting."""
@@ -125,31 +126,12 @@ class _Merging:
         unread = self._wording.ink.unread_letters(block.box) if block.box else 0
         return min(unread, len(said_in(block)) - printed) > 0.5 * printed
 
-    def _text(self, block: Block, runs: Sequence[Run]) -> Block:
-        text, sources = self._wording.text(runs, block.text, block.box or box_of(runs))
-        if block.kind == blocks.ITEM:
-            marker, text = blocks.without_marker(text)
-            block = dataclasses.replace(block, marker=marker)
-        elif block.kind in (blocks.TICKED, blocks.UNTICKED):
-            block, text = _without_box(block, text)
-        return self._measured(block, runs, text, sources)
-
-    def _measured(
-        self, block: Block, runs: Sequence[Run], text: blocks.Text, sources: Iterable[str]
-    ) -> Block:
-        sources = frozenset(sources)
-        return dataclasses.replace(
-            block,
-            text=text,
-            box=block.box if block.box and blocks.MODEL in sources else box_of(runs),
-            size=statistics.median(run.size for run in runs),
-            is_bold=all(run.is_bold for run in runs),
-            sources=sources,
-        )
+    def _text(self, kind: str, runs: Sequence[Run]) -> Block:
+        return texts.filled(Block(kind), runs, self._wording)
 
     def _table(self, block: Block, runs: list[Run]) -> list[Block] | None:
         if self._is_mostly_unread(block, runs):
-            return [block, *self._lacking(said_in(block), runs, re.compile(r"\w"), UNSURE_TABLE)]
+            return [block, *self._lacking(said_in(block), runs, re.compile(r"\w+"), UNSURE_TABLE)]
         table = self._table_of(runs, block.rows)
         is_text = not table or len(table.rows[0]) == 1 < len(block.rows[0])
         return [table] if table and not is_text else None
@@ -159,10 +141,6 @@ class _Merging:
         if table and not table.is_sure:
             self.flags.add(UNSURE_TABLE)
         return table.block if table else None
-
-    def _formula(self, block: Block, runs: list[Run], said: str) -> list[Block] | None:
-        """A layer has a formula's characters, but not its shape."""
-        return [block, *self._lacking(said, runs, _TELLING)]
 
     def _lacking(
         self, said: str, runs: Sequence[Run], telling: re.Pattern[str], flag: str | None = None
@@ -175,7 +153,7 @@ class _Merging:
         lacking = [run for run in runs if any(lacks(word.text) for word in run.words)]
         if lacking and flag:
             self.flags.add(flag)
-        return [self._text(Block(blocks.TEXT), lacking)] if lacking else []
+        return [self._text(blocks.TEXT, lacking)] if lacking else []
 
     def _in_figure(self, runs: list[Run]) -> Iterator[Block]:
         """The model also takes forms, letterheads and tables for pictures."""
@@ -190,15 +168,15 @@ class _Merging:
                 if sum(len(run.text) for run in paragraph) < _LABEL:
                     labels += paragraph
                 else:
-                    yield self._text(Block(blocks.IN_FIGURE), paragraph)
+                    yield self._text(blocks.IN_FIGURE, paragraph)
         if labels:
-            yield self._text(Block(blocks.IN_FIGURE), labels)
+            yield self._text(blocks.IN_FIGURE, labels)
 
     def _laid_out(self, runs: Sequence[Run]) -> Iterator[Block]:
         for region in regions_of(runs):
             if not region.is_table:
                 for paragraph in paragraphs_of(region.runs):
-                    yield self._text(Block(kind_of(paragraph, self._body_size)), paragraph)
+                    yield self._text(kind_of(paragraph, self._body_size), paragraph)
             elif table := self._table_of(region.runs):
                 yield table
             else:
@@ -206,29 +184,4 @@ class _Merging:
 
     def _unplaced(self, runs: Sequence[Run]) -> list[Block]:
         self.flags.add(UNPLACED)
-        return [self._text(Block(blocks.TEXT), row) for row in rows_of(runs)]
-
-
-def _without_box(block: Block, text: blocks.Text) -> tuple[Block, blocks.Text]:
-    """A form's own field knows better than the model whether it is ticked."""
-    kinds = {"\u2610": blocks.UNTICKED, "\u2611": blocks.TICKED, "\u2612": blocks.TICKED}
-    if not text or text[0].text[0] not in kinds:
-        return block, text
-    rest = text[0]._replace(text=text[0].text[1:].lstrip())
-    return dataclasses.replace(block, kind=kinds[text[0].text[0]]), blocks.text_of(
-        [rest, *text[1:]]
-    )
-
-
-def _as_typed(runs: Sequence[Run]) -> str:
-    """Code keeps its lines and its indents."""
-    words = [word for run in runs for word in run.words]
-    pitch = max(statistics.median(word.box.width / len(word.text) for word in words), 1)
-    left, lines = box_of(runs).left, []
-    for row in rows_of(runs):
-        line, end = "", left
-        for word in (word for run in row for word in run.words):
-            line += " " * max(round((word.box.left - end) / pitch), bool(line)) + word.text
-            end = word.box.right
-        lines.append(line)
-    return "\n".join(lines)
+        return [self._text(blocks.TEXT, row) for row in rows_of(runs)]

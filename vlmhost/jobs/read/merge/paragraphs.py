@@ -42,6 +42,8 @@ def kind_of(paragraph: Sequence[Run], body_size: float) -> str:
     if _BULLET.match(text):
         return blocks.ITEM
     size = statistics.median(run.size for run in paragraph) / body_size
+    if size < 0.93 and (paragraph[0].words[0].shifts[:1] == "^" or text[0] in "*\u2020\u2021"):
+        return blocks.FOOTNOTE
     is_bold = all(run.is_bold for run in paragraph)
     stands_out = size > _size_step(paragraph[0]) or (is_bold and size > 0.95)
     has_words = sum(map(str.isalpha, text)) > len(text) / 2 and not text[0].islower()

@@ -1,12 +1,15 @@
 """Sets a skewed scan level, so that its rows and columns can be found by their coordinates."""
 
 import dataclasses
+import statistics
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 from PIL import Image
 
 from vlmhost.jobs.read.blocks import Block
-from vlmhost.text_layer.layer import Box, Line
+from vlmhost.text_layer.layer import Box, Line, TextLayer
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,23 @@ class Skew:
 
     slope: float
     size: tuple[int, int]
+
+    @classmethod
+    def of(cls, layer: TextLayer) -> Self:
+        """OCR's slope is that of single lines. Across a wide table, it has to be more exact."""
+        boxes = [word.box for line in layer.lines if line.source == "ocr" for word in line.words]
+        if 2 * len(boxes) <= len(layer.words):
+            return cls(0, layer.size)
+        x, y = np.array([box.centre for box in boxes]).T
+        step = max(statistics.median(box.height for box in boxes) / 8, 0.5)
+
+        def sharpness(slope: float) -> float:
+            levels = y - slope * x
+            counts = np.bincount(((levels - levels.min()) / step).astype(int))
+            return float((np.convolve(counts, [1, 2, 3, 2, 1]) ** 2).sum())
+
+        slopes = (layer.slope + 0.001 * by for by in sorted(range(-8, 9), key=abs))
+        return cls(max(slopes, key=sharpness), layer.size)
 
     def level_line(self, line: Line) -> Line:
         if not self.slope:
