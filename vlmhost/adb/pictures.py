@@ -11,7 +11,7 @@ from vlmhost.adb.remote_file import BLOCK, RemoteFile
 from vlmhost.adb.shell import Link, StdoutReader
 from vlmhost.base.errors import DeviceError, InputError
 from vlmhost.inputs import pictures
-from vlmhost.inputs.pictures import Picture
+from vlmhost.inputs.pictures import Picture, Screenshot
 
 _PNG = b"\x89PNG\r\n\x1a\n"
 _KEPT_BLOCKS = 16
@@ -98,7 +98,7 @@ def _screencap(link: Link, flags: str) -> tuple[Picture | None, str]:
     """The picture, and all the text that came with it. Some drivers print theirs on stdout."""
     output, stderr = output_of(link, f"screencap {flags}")
     text, signature, rest = output.partition(_PNG)
-    picture = Picture(f"the screen of {link.serial}", signature + rest) if signature else None
+    picture = Screenshot(f"the screen of {link.serial}", signature + rest) if signature else None
     return picture, f"{stderr} {text[:500].decode(errors='replace')}".strip()
 
 

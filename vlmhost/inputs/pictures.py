@@ -108,6 +108,10 @@ class Picture:
             return colour.to_srgb(image)
 
 
+class Screenshot(Picture):
+    """Of a device's screen, so that need not be guessed from its pixels."""
+
+
 PictureSource = Picture | Image.Image | arrays.Array | BinaryIO | bytes | str | os.PathLike[str]
 
 

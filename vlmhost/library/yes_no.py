@@ -8,7 +8,6 @@ from vlmhost.constraints.choice_scorer import Chosen, Encode
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint
 from vlmhost.inputs.attachment import Attachment
-from vlmhost.inputs.doubts import BLANK_PICTURE
 from vlmhost.inputs.pictures import Picture, Screenshot
 from vlmhost.inputs.screenshots import looks_like_a_screenshot
 from vlmhost.library.screen_picture import ScreenPicture
@@ -66,18 +65,17 @@ def _screen_of(attachment: Attachment, finder: LayerFinder) -> "Screen | None":
         return None
     if isinstance(picture, ScreenPicture) and picture.screen.tree:
         return picture.screen
-    is_captured = isinstance(picture, Screenshot)
-    is_blank = is_captured and BLANK_PICTURE in attachment.tiling.doubts
-    is_read = layer.lines and all(line.source == "ocr" for line in layer.lines)
-    if not (is_blank or is_read or (layer.doubts and not layer.lines)):
+    if any(line.source == "pdf" for line in layer.lines):
+        return None
+    # A camera's preview or a photo that fills the screen is left to the model, as any photo is.
+    signs = [isinstance(picture, Screenshot), bool(layer.lines or layer.doubts)]
+    if not any(signs) or not (all(signs) or looks_like_a_screenshot(picture.decode())):
         return None
     if isinstance(picture, ScreenPicture):
         return picture.screen
     from vlmhost.library.screen.saved import saved_screen
 
     screen = saved_screen(picture, None, finder)
-    if not (is_captured or looks_like_a_screenshot(screen.image)):
-        return None
-    if not layer.turn:
+    if layer.lines and not layer.turn:
         screen.reader.whole = layer  # so that it is not read twice
     return screen
