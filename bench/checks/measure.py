@@ -49,11 +49,14 @@ def outcome(verdict, truth):
 
 
 def landing(screen, tree, label, point):
-    """Right if the centre is in the smallest view with that text at the point, or else close by."""
+    """Right if the centre is in the smallest labelled view at the point, or else close by."""
     location = by_label.locate(screen, Query(label))
     if not location:
         return "false failure" if location.source else "cannot tell"
-    views = [node.box for node in tree.nodes if node.text and node.box.contains(*point)]
+    labelled = (
+        node for node in tree.nodes if (node.text or node.description) and not node.children
+    )
+    views = [node.box for node in labelled if node.box.contains(*point)]
     if view := min(views, key=lambda box: box.area, default=None):
         is_right = view.contains(*location.centre)
     else:

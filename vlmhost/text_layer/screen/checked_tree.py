@@ -1,7 +1,9 @@
 """A tree, checked against the pixels. It can list what is hidden, or be of the screen before."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 
 from PIL import Image
 from rapidfuzz import fuzz
@@ -16,7 +18,7 @@ from vlmhost.text_layer.screen.sighting import SURE, Sight
 from vlmhost.text_layer.screen.spelling import is_right_to_left, skeleton
 from vlmhost.text_layer.screen.tree import Node, Tree
 
-_FIRST_WITNESSES, _WITNESSES = 3, 7
+_FIRST_WITNESSES, _WITNESSES = 2, 7
 _SHORT = 5  # characters
 _THINNEST = 0.02  # of the shorter side: a row of which less is in view cannot be read
 
@@ -49,23 +51,21 @@ class CheckedTree:
     def is_current_at(self, node: Node) -> bool:
         """Whether the texts nearest to a view are shown as listed. They vouch for the rest."""
         nearest = sorted(self._witnesses, key=lambda each: layout.distance(each.box, node.box))
-        if not nearest:
-            return doubts.NO_OCR not in self._reader.whole.doubts and not self.is_stale
-        first = {*nearest[: _FIRST_WITNESSES - 1], max(nearest, key=lambda each: each.number)}
-        if all(self._testimony(each) is Sight.SHOWN for each in first):
+        first = {*nearest[:_FIRST_WITNESSES], *self._witnesses[-1:]}
+        if first and all(self._testimony(each) is Sight.SHOWN for each in first):
             return True
-        sights = [self._testimony(each) for each in nearest[:_WITNESSES]]
-        return sights.count(Sight.SHOWN) >= max(2 * sights.count(Sight.HIDDEN), 1)
+        sights = (sight for sight in map(self._testimony, nearest) if sight is not Sight.UNSURE)
+        if told := list(islice(sights, _WITNESSES)):
+            return told.count(Sight.SHOWN) >= 2 * told.count(Sight.HIDDEN)
+        return doubts.NO_OCR not in self._reader.whole.doubts and not self.is_stale
 
     @cached_property
     def is_stale(self) -> bool:
         """Whether the pixels contradict most of it. This reads the whole screen."""
-        if doubts.NO_OCR in self._reader.whole.doubts:
-            return False
-        if not self._witnesses:
-            return sum(map(self._is_unaccounted, self._reader.whole.lines)) > 1
-        sights = [self._testimony(each) for each in self._witnesses]
-        return sights.count(Sight.HIDDEN) > sights.count(Sight.SHOWN)
+        lines, sights = self._reader.whole.lines, Counter(map(self._testimony, self._witnesses))
+        if sights[Sight.SHOWN] or sights[Sight.HIDDEN]:
+            return sights[Sight.HIDDEN] > sights[Sight.SHOWN]
+        return sum(map(self._is_unaccounted, lines)) > 1
 
     def contradicts(self, switch: Node) -> bool:
         """Whether a switch is drawn in the other state, as when the tree is from before a tap."""
@@ -76,7 +76,18 @@ class CheckedTree:
     def lists(self, line: Line) -> bool:
         """Whether a view that is there has this print in its text."""
         seen = skeleton(" ".join(w.text for w in line.words if not sighting.is_stray(w)))
-        return any(fuzz.partial_ratio(seen, label) > 80 for label in self._labels_at(line.box))
+        return sighting.is_said(seen, list(self._labels_at(line.box)))
+
+    def print_of(self, element: Element) -> Box:
+        """Its view's box, unless that is from the screen before and only overlaps the label."""
+        node = element.node
+        if not node or element.kind not in ("text", "hint"):
+            return element.box
+        words = self._reader.first_look(node.box).words
+        boxes = [word.box for word in words if sighting.is_in(node.box, word)]
+        if not boxes or Box.around(boxes).contains(*node.box.centre) or self.is_current_at(node):
+            return node.box
+        return Box.around(boxes)
 
     def _is_unaccounted(self, line: Line) -> bool:
         """Whether the tree should list this print, and does not."""
@@ -137,17 +148,31 @@ class CheckedTree:
         if not self.is_current_at(node):
             return Sight.UNSURE
         if element.kind == "description" and _draws_its_description(node):
-            return self._of_drawn_description(node)
+            is_in_page = any(each.role == "WebView" for each in node.lineage())
+            if self._of_description(node) is Sight.HIDDEN and (
+                is_in_page or self._has_changed(node)
+            ):
+                return Sight.HIDDEN
         is_leaf = not is_bare and not node.children and knows(element.label)
         return Sight.UNSURE if is_leaf and self._is_overprinted(node) else Sight.SHOWN
 
-    def _of_drawn_description(self, node: Node) -> Sight:
-        """Print that is nearly the description is what that has changed to."""
-        lines = sighting.lines_in(node.box, self._reader.first_look(node.box).lines)
-        seen, said = skeleton("".join(each.text for each in lines)), skeleton(node.description)
-        if seen in said or fuzz.ratio(seen, said) < 70:
-            return Sight.SHOWN
-        return self._of_text(node, node.description)
+    def _of_description(self, node: Node) -> Sight:
+        """As if it were drawn. Unsure if there is no print, as for an icon."""
+        if not pixels.has_ink(self._image, node.box):
+            return Sight.HIDDEN
+        if len(seen := self._print_in(node)) < 3 or not knows(node.description):
+            return Sight.UNSURE
+        is_part = seen in skeleton(node.description)
+        return Sight.SHOWN if is_part else self._of_text(node, node.description)
+
+    def _has_changed(self, node: Node) -> bool:
+        """Print that is nearly its description is what that has changed to."""
+        return fuzz.ratio(self._print_in(node), skeleton(node.description)) >= 70
+
+    def _print_in(self, node: Node) -> str:
+        words = self._reader.first_look(node.box).words
+        inside = (each for each in words if sighting.is_in(node.box, each))
+        return skeleton("".join(each.text for each in inside))
 
     def _is_overprinted(self, node: Node) -> bool:
         """Whether print that is not in the tree runs across it, as that of a menu or a toast."""
@@ -180,17 +205,11 @@ class CheckedTree:
 
     def _testimony(self, node: Node) -> Sight:
         if not node.text:
-            return Sight.SHOWN if self._of_drawn_description(node) is Sight.SHOWN else Sight.HIDDEN
-        if not knows(node.text):
-            return Sight.SHOWN if self._reads_print_in(node) else Sight.HIDDEN
+            return self._of_description(node)
+        if not knows(node.text):  # all that tells against it is an empty box
+            return Sight.UNSURE if pixels.has_ink(self._image, node.box) else Sight.HIDDEN
         sight = self._of_text(node, node.text)
         return Sight.UNSURE if sight is Sight.HIDDEN and self._is_drawn_as_icon(node) else sight
-
-    def _reads_print_in(self, node: Node) -> bool:
-        layer = self._reader.first_look(node.box)
-        return any(
-            node.box.overlap(each) for each in (*layer.unread, *(w.box for w in layer.words))
-        )
 
     @cached_property
     def _labelled(self) -> list[Node]:

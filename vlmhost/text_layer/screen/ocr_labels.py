@@ -14,6 +14,7 @@ from vlmhost.text_layer.screen.spelling import runs_on
 
 # In heights of the print, which are those of its ink.
 _LABEL_GAP, _ROW_GAP, _LEADING = 0.9, 1.6, 0.9
+_MARGIN = 0.04  # of the screen's width
 _SAME_COLOUR = 30  # levels of 255
 _MOST_JOINED = 12
 
@@ -29,7 +30,8 @@ def labels_of(lines: Sequence[Line], image: Image.Image) -> tuple[list[Line], li
     for stack in _stacks(bare):
         blocks = [stack[0]]
         for above, line in pairwise(stack):
-            if runs_on(above.text, line.text) and _look_alike(above, line, image):
+            goes_on = runs_on(above.text, line.text) or _is_overflow(above, line, image)
+            if goes_on and _look_alike(above, line, image):
                 line = _joined([blocks.pop(), line])
             blocks.append(line)
         labels += blocks
@@ -105,6 +107,15 @@ def _is_under(above: Line, line: Line) -> bool:
     shifts = (one.left - other.left, one.right - other.right, one.centre[0] - other.centre[0])
     is_aligned = min(map(abs, shifts)) < height
     return is_aligned and -0.4 * height < other.top - one.bottom < _LEADING * height
+
+
+def _is_overflow(above: Line, line: Line, image: Image.Image) -> bool:
+    """Whether it is the short end of a label, whose first word had no room in the line above."""
+    if line.box.width > 0.6 * above.box.width or above.text.endswith((".", "?", "!", ":")):
+        return False
+    end = above.box.right + _height(above) + line.words[0].box.width
+    room = above.box._replace(left=above.box.right + 4, right=end)
+    return end > image.width * (1 - _MARGIN) or pixels.has_ink(image, room)
 
 
 def _look_alike(one: Line, other: Line, image: Image.Image) -> bool:

@@ -105,8 +105,7 @@ class Screen:
             return True
         if not self._dialog or self._dialog.contains(x, y):
             return False
-        is_tree_of_dialog = self.tree and self.tree.windows[0].box.top > self._dialog.top / 2 > 0
-        return (node is None and bool(is_tree_of_dialog)) or self._is_dialog_unlisted
+        return node is None or self._is_dialog_unlisted
 
     def from_tree(self, wanted: Callable[[Element], bool]) -> dict[Sight, list[Element]]:
         """Those of the tree's labels that are wanted, by whether they are shown."""
@@ -149,7 +148,8 @@ class Screen:
         return found
 
     def _placed(self, element: Element) -> Element:
-        return replace(element, covered=self.is_covered(*element.centre, element.node))
+        box = self.checked.print_of(element) if self.checked else element.box
+        return replace(element, box=box, covered=self.is_covered(*box.centre, element.node))
 
     def _is_in_tree(self, read: Element) -> bool:
         """Whether it is the print of a view's text, or of a password."""

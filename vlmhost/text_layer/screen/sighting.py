@@ -13,6 +13,7 @@ from vlmhost.text_layer.ocr.scripts import knows
 from vlmhost.text_layer.screen.spelling import skeleton
 
 SURE = 0.9  # of OCR, in each character of a word
+_LONGEST = 20_000  # letters that are compared loosely, which takes time
 _ELLIPSIS = re.compile(r"\u2026|\.{2,}")
 _LETTERS_PER_SLIP = 30  # OCR can be sure and wrong that often, in a long text
 
@@ -60,8 +61,15 @@ def accounts_for(labels: Sequence[str], read: str) -> bool:
     seen = skeleton(read)
     if not labels or len(seen) < 2 or not all(map(knows, labels)):
         return bool(labels)
-    said = "".join(map(skeleton, labels))
-    return fuzz.partial_ratio(seen, said) > 75 or _is_made_of(seen, list(map(skeleton, labels)))
+    return is_said(seen, [skeleton(each) for each in labels])
+
+
+def is_said(seen: str, labels: Sequence[str]) -> bool:
+    """Whether most of some print is in these labels. All are skeletons."""
+    said = "".join(labels)[:_LONGEST]
+    if len(said) < 0.6 * len(seen):
+        return False
+    return _is_made_of(seen, labels) or fuzz.partial_ratio(seen, said) > 75
 
 
 def is_stray(word: Word) -> bool:
@@ -141,7 +149,7 @@ def _is_part(part: str, whole: str) -> bool:
     """A letter that is cut in two can be read as another."""
     if part in whole or (len(part) >= 8 and (part[:-1] in whole or part[1:] in whole)):
         return True
-    is_long = _LETTERS_PER_SLIP <= len(part) <= len(whole) < 20_000
+    is_long = _LETTERS_PER_SLIP <= len(part) <= len(whole) < _LONGEST
     if not is_long or not (found := fuzz.partial_ratio_alignment(part, whole, score_cutoff=95)):
         return False
     there = whole[found.dest_start : found.dest_end]
