@@ -3,6 +3,7 @@
 No model that can point is to be had, so a tiny Qwen3-VL recites what each test needs it to say.
 """
 
+import math
 import random
 import re
 import sys
@@ -12,15 +13,19 @@ import pytest
 from llguidance import LLTokenizer
 from PIL import Image, ImageDraw, ImageOps
 
+from tests.support.android.views import Button, View
 from tests.support.families import InProcess, converted, edit_json
 from tests.support.reciting import make_reciting
 from tests.support.running import CAT, ROOT
+from tests.support.screens import app_of, screen_of
 from tests.test_manual import code_in
 from vlmhost import ContextError, InputError, Session
 from vlmhost.adb import touch
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema_guard import Vocabulary
 from vlmhost.families.qwen3_vl import pointing as qwen_box
+from vlmhost.library.pointing import by_label, find
+from vlmhost.text_layer.screen.query import Query
 
 FENCE = ["```json\n"]
 BUTTON = [*FENCE, "[\n\t", '{"bbox_2d":', " [", "100", ", 600", ", 700", ", 750", "],", ' "label"']
@@ -249,3 +254,25 @@ def test_a_picture_gets_the_tokens_that_boxes_need(tmp_path, convert):
     with Session(model, local=True, threads=1) as session:
         location = session.locate("the button", login_screen())
         assert (location.box, location.answer.prompt_tokens > 1024) == (BOX, True)
+
+
+def test_a_label_goes_before_the_model_whose_box_must_take_a_tap(pointer):
+    place = (54, 648, 378, 810)  # what the model says, on the drawn app's screen
+    with Session(pointer, local=True, threads=1, image_tokens=16) as session:
+        label = session.locate("sign in", login_screen())
+        assert (label.source, label.answer) == ("ocr", None)
+        assert math.dist(label.centre, CENTRE) < 10
+
+        def refusal(*views, tree=True):
+            screen = screen_of(app_of(View("Welcome"), *views), tree)
+            unfound = by_label.locate(screen, Query("it"))
+            location = find.by_model(session.model, "it", unfound, None, split=False)
+            assert location.box == place
+            return by_label.why_not_to_tap(location)
+
+        assert (
+            refusal(Button("Go", box=place)) == refusal(Button("Go", box=place), tree=False) == ""
+        )
+        assert "nothing that can be tapped" in refusal(View("Some text", box=place))
+        assert "nothing that can be tapped" in refusal(Button("Go", box=place, enabled=False))
+        assert "nothing that can be tapped" in refusal(tree=False)

@@ -8,6 +8,7 @@ from vlmhost.inputs import text
 from vlmhost.library.pointing.location import Location
 from vlmhost.models.catalogue import ALIASES
 from vlmhost.text_layer.layer import Box
+from vlmhost.text_layer.lettering import has_print
 from vlmhost.text_layer.screen import layout, pixels
 from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.screen import Screen
@@ -26,7 +27,10 @@ def checked(thing: str) -> str:
 
 def locate(screen: Screen, query: Query, *, text_layer: bool = True) -> Location:
     """The first match that is not covered, or else the first."""
-    if not text_layer:
+    may_have_labels = (
+        screen.tree or pixels.has_flat_colours(screen.image) or has_print(screen.image)
+    )
+    if not (text_layer and may_have_labels):  # so a photo needs no OCR models
         return Location(None, screen.image, None, "ocr", screen=screen)
     verdict = judge(screen, query)
     if not verdict:

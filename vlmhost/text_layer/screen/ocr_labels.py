@@ -23,7 +23,7 @@ Boundary = Callable[[Word, Word, Image.Image], bool]
 
 def labels_of(lines: Sequence[Line], image: Image.Image) -> tuple[list[Line], list[Line]]:
     """The likeliest grouping, and other labels that the same words can make."""
-    pieces = [piece for line in lines for piece in _split(line, image, _is_apart)]
+    pieces = pieces_of(lines, image)
     bare = [_without_icons(piece) for piece in pieces]
     labels: list[Line] = []
     others = [piece for piece, each in zip(pieces, bare, strict=True) if piece is not each]
@@ -45,6 +45,10 @@ def labels_of(lines: Sequence[Line], image: Image.Image) -> tuple[list[Line], li
             others += parts
     others += [line for line in lines if line not in pieces]
     return labels, others
+
+
+def pieces_of(lines: Sequence[Line], image: Image.Image) -> list[Line]:
+    return [piece for line in lines for piece in _split(line, image, _is_apart)]
 
 
 def _split(line: Line, image: Image.Image, is_boundary: Boundary) -> list[Line]:

@@ -28,6 +28,12 @@ def has_ink(image: Image.Image, box: Box) -> bool:
     return bool((np.ptp(grey, axis=0) > _CONTRAST).any() and (np.ptp(grey, 1) > _CONTRAST).any())
 
 
+def is_crossed(image: Image.Image, box: Box) -> bool:
+    """Whether something wider than a letter reaches over its upper or lower edge."""
+    edges = np.asarray(image.crop(box).convert("L"), np.int16)[[0, -1]]
+    return bool(((np.abs(edges - edges[:, :1]) > _CONTRAST).sum(axis=1) > box.height).any())
+
+
 def colours(image: Image.Image, box: Box) -> tuple[Pixels, Pixels]:
     """Those of the background and of the print in a box."""
     around = cut(image, grown(box, 2, 3))
@@ -52,6 +58,12 @@ def shows_nothing(image: Image.Image, window: Box | None) -> bool:
     is_app = window.top <= bar  # whose title can be in the part that is left out
     inside = Box(window.left, bar / 2 if is_app else top, window.right, bottom)
     return int(np.asarray(image.crop(inside).convert("L")).max()) < _CONTRAST
+
+
+def has_flat_colours(image: Image.Image) -> bool:
+    """As any screen with labels has, and hardly a photo."""
+    colours = image.resize((40, 40), Image.Resampling.NEAREST).getcolors(1600) or []
+    return max(count for count, _ in colours) > 160
 
 
 def is_mostly_black(image: Image.Image) -> bool:

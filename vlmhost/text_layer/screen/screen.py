@@ -148,7 +148,7 @@ class Screen:
         return found
 
     def _placed(self, element: Element) -> Element:
-        box = self.checked.print_of(element) if self.checked else element.box
+        box = self.checked.box_of(element) if self.checked else element.box
         return replace(element, box=box, covered=self.is_covered(*box.centre, element.node))
 
     def _is_in_tree(self, read: Element) -> bool:
@@ -208,7 +208,7 @@ class Screen:
         if not (self.checked and self._dialog):
             return True
         lines = sighting.lines_in(self._dialog, self.reader.first_look(self._dialog).lines)
-        return 2 * sum(map(self.checked.lists, lines)) < len(lines)
+        return 2 * sum(map(self.checked.comparison.lists, lines)) < len(lines)
 
 
 def _area(box: Box) -> float:

@@ -9,11 +9,10 @@ from vlmhost.text_layer.screen import layout
 from vlmhost.text_layer.screen.element import Element, in_reading_order
 from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.screen import Screen
-from vlmhost.text_layer.screen.sighting import Sight
+from vlmhost.text_layer.screen.sighting import DOUBTFUL, Sight
 from vlmhost.text_layer.screen.spelling import ELLIPSIS, as_read, folded
 
 _NEAREST = 5
-_DOUBTFUL = 0.7  # OCR's confidence in a character
 _NEAR = 0.06  # of the shorter side, between two rows: some 22 dp
 
 
@@ -63,7 +62,7 @@ def _may_be(element: Element, query: Query) -> bool:
         return len(wanted) >= len(seen) and wanted.startswith(seen[:-1])
     most = min(len(wanted) // 4, 2)
     is_close = Levenshtein.distance(seen, wanted, score_cutoff=most) <= most
-    return is_close and element.confidence < _DOUBTFUL
+    return is_close and element.confidence < DOUBTFUL
 
 
 def _one_for_each_control(elements: list[Element]) -> list[Element]:

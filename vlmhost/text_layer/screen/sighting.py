@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum
-from itertools import dropwhile, pairwise
+from itertools import dropwhile, islice, pairwise
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
@@ -12,7 +12,7 @@ from vlmhost.text_layer.layer import Box, Line, Word
 from vlmhost.text_layer.ocr.scripts import knows
 from vlmhost.text_layer.screen.spelling import skeleton
 
-SURE = 0.9  # of OCR, in each character of a word
+SURE, DOUBTFUL = 0.9, 0.7  # OCR's confidence in a word's least certain character
 _LONGEST = 20_000  # letters that are compared loosely, which takes time
 _ELLIPSIS = re.compile(r"\u2026|\.{2,}")
 _LETTERS_PER_SLIP = 30  # OCR can be sure and wrong that often, in a long text
@@ -41,13 +41,14 @@ def agrees(text: str, box: Box, lines: Sequence[Line], neighbours: Sequence[str]
     if _is_whole(wanted, lines, neighbours):
         return True
     words = [word for line in lines for word in line.words if is_in(box, word)]
+    beyond = (word for line in lines for word in line.words if not is_in(box, word))
+    rest = [w.text for w in beyond if not is_stray(w) and (len(w.text) > 1 or w.text.isdigit())]
+    if not _is_made_of(skeleton("".join(rest)), neighbours):
+        return False
     # The box of a web page's text that wraps takes in the end of the text before it.
     own = list(dropwhile(lambda word: _is_made_of(skeleton(word.text), neighbours), words))
-    return any(
-        _is_misread(wanted, some) or _is_cut(text, box, some)
-        for some in (words, own, _without_strays(words, box))
-        if some
-    )
+    choices = [words, _without_strays(words, box), *([own] if len(lines) > 1 else [])]
+    return any(_is_misread(wanted, some) or _is_cut(text, box, some) for some in choices if some)
 
 
 def has_line(text: str, lines: Sequence[Line]) -> bool:
@@ -86,15 +87,17 @@ def _is_whole(wanted: str, lines: Sequence[Line], neighbours: Sequence[str]) -> 
     letters = [(number, word, each) for number, word in words for each in skeleton(word.text)]
     seen = "".join(each for _, _, each in letters)
 
-    def is_other(rest: list[tuple[int, Word, str]], number: int) -> bool:
-        text = "".join(each for at, word, each in rest if at == number and not is_stray(word))
-        return not text or _is_made_of(text, neighbours)
+    def in_line(rest: list[tuple[int, Word, str]], line: int) -> str:
+        return "".join(each for number, word, each in rest if number == line and not is_stray(word))
 
-    return any(
-        is_other(letters[: found.start()], letters[found.start()][0])
-        and is_other(letters[found.end() :], letters[found.end() - 1][0])
-        for found in re.finditer(re.escape(wanted), seen)
-    )
+    for found in islice(re.finditer(re.escape(wanted), seen), 20):
+        before = in_line(letters[: found.start()], letters[found.start()][0])
+        after = in_line(letters[found.end() :], letters[found.end() - 1][0])
+        ends = not before or any(before.endswith(n) or n.endswith(before) for n in neighbours)
+        starts = not after or any(after.startswith(n) or n.startswith(after) for n in neighbours)
+        if ends and starts and _is_made_of(before, neighbours) and _is_made_of(after, neighbours):
+            return True
+    return False
 
 
 def _is_made_of(text: str, labels: Sequence[str]) -> bool:

@@ -17,7 +17,7 @@ def looks_on(image: Image.Image, node: Node) -> bool | None:
     if not is_switch and node.role not in ("CheckBox", "RadioButton"):
         return None
     pixels = cut(image, node.box)[1:-1, 1:-1]
-    background = np.median(pixels[[0, -1]].reshape(-1, 3), axis=0)
+    background = np.median(pixels[[0, 0, -1, -1], [0, -1, 0, -1]], axis=0)
     ink = np.abs(pixels - background).max(axis=2)
     columns = np.flatnonzero((ink > _FAINT).any(axis=0))
     if not len(columns):
