@@ -29,7 +29,8 @@ def vlmhost(weights, threads):
     options |= {"weights": weights, "local": True, "backend": "cpu", "threads": threads}
     with Session(READING_MODEL, **options) as session:
         session.start()  # converts and builds
-    return lambda path: read_document(path, max_tokens=MAX_TOKENS, **options).doctags
+    options |= {"max_tokens": MAX_TOKENS, "text_layer": False}  # the peers have no layer
+    return lambda path: read_document(path, **options).doctags
 
 
 def transformers(threads):

@@ -94,9 +94,10 @@ def test_a_drawing_is_known_again(format):
 
 
 def test_a_reading_is_known_again_in_each_format():
-    from vlmhost.jobs.read.blocks import TEXT, Block, Page, Span
+    from vlmhost.jobs.read.blocks import TEXT, Block, Span
     from vlmhost.jobs.read.formats.registry import FORMATS
     from vlmhost.jobs.read.formats.style import Style
+    from vlmhost.jobs.read.page import Page
 
     page = Page(1, (9, 9), (Block(TEXT, text=(Span("Größe"),)),))
     for suffix, pieces in FORMATS.values():

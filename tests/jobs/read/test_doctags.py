@@ -12,9 +12,9 @@ from tests.support.documents import order_list
 from tests.support.sheets import rendered, texts
 from vlmhost.families.smolvlm.doctags import doctags_loop_start
 from vlmhost.jobs.read import doctags
-from vlmhost.jobs.read.blocks import Page
 from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.joining import join
+from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.read.strips import Strip, strips_of
 from vlmhost.jobs.read.tagging import blocks_of
 

@@ -10,11 +10,12 @@ from PIL import Image
 
 from tests.support.sheets import Sheet, document, paragraphs, rendered
 from vlmhost.jobs.read import doctags
-from vlmhost.jobs.read.blocks import HEADING, ITEM, TABLE, TEXT, Block, Cell, Page, Span
+from vlmhost.jobs.read.blocks import HEADING, ITEM, TABLE, TEXT, Block, Cell, Span
 from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.flow.pages import in_context
 from vlmhost.jobs.read.formats.registry import FORMATS
 from vlmhost.jobs.read.formats.style import Style
+from vlmhost.jobs.read.page import Page
 from vlmhost.text_layer.layer import Box
 
 
@@ -153,8 +154,7 @@ def test_figures_are_saved_with_their_captions(tmp_path, name):
 def test_more_pages_take_no_more_memory(format):
     def peak(count):
         text = (
-            Block(TEXT, Box(0, 500, 9, 509), (Span(f"{n} {'0' * 20_000}."),))
-            for n in range(count)
+            Block(TEXT, Box(0, 500, 9, 509), (Span(f"{n} {'0' * 20_000}."),)) for n in range(count)
         )
         pages = (Page(number, (999, 999), (block,)) for number, block in enumerate(text, 1))
         tracemalloc.start()

@@ -90,9 +90,11 @@ def test_invented_text_goes_and_print_that_only_the_model_can_read_stays():
 
 def test_the_model_mends_what_ocr_is_bad_at():
     sheet = Sheet("ocr")
-    sheet.say("text", sheet.write(60, 300, "THEPOWEROF water"), "THE POWER OF water")
+    sheet.say(
+        "text", sheet.write(60, 300, "THEPOWEROF water in J une"), "THE POWER OF water in June"
+    )
     sheet.say("text", sheet.write(60, 400, "Tbe", confidence=0.3), "The")
-    assert paragraphs(sheet) == ["THE POWER OF water", "The"]
+    assert paragraphs(sheet) == ["THE POWER OF water in June", "The"]
 
 
 def test_maths_is_the_models_while_its_digits_are_those_on_the_page():

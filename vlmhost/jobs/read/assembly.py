@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from PIL import Image
 
 from vlmhost.jobs.read import blocks, doctags
-from vlmhost.jobs.read.blocks import Block, Page
+from vlmhost.jobs.read.blocks import Block
 from vlmhost.jobs.read.joining import join
 from vlmhost.jobs.read.line_ends import IsWord
 from vlmhost.jobs.read.merge.page import UNPLACED, UNSURE_TABLE, merge
+from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.read.strips import Strip
 from vlmhost.jobs.read.tagging import blocks_of
 from vlmhost.jobs.read.transcribe import Reading

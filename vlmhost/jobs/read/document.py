@@ -8,9 +8,9 @@ from typing import Any
 
 from vlmhost.base.files import PathLike
 from vlmhost.base.outputs import Output
-from vlmhost.jobs.read.blocks import Page
 from vlmhost.jobs.read.formats.registry import FORMATS, format_for
 from vlmhost.jobs.read.formats.style import Style
+from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.read.written import READING, check_reading, write_reading
 
 

@@ -21,10 +21,10 @@ from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.read.assembly import assemble
-from vlmhost.jobs.read.blocks import Page
 from vlmhost.jobs.read.flow.pages import in_context
 from vlmhost.jobs.read.journal import Journal
 from vlmhost.jobs.read.overrun import Overrun
+from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.read.scan import Scan
 from vlmhost.jobs.read.strips import Strip, strips_of
 from vlmhost.jobs.read.transcribe import Reading, transcribe
@@ -131,6 +131,7 @@ class Reader:
                 label = scan.label(number)
                 self._reporter.note(f"[{label} is very long: reading part {part} of {len(strips)}]")
             cut = strip.of(image)
+            pending: _Pending | None
             if known := self._without_model(cut, layer, len(strips)):
                 pending = _Pending(known)
             elif not (pending := self._recall(entry := self._journal.entry(cut))):

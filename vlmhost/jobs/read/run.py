@@ -15,10 +15,10 @@ from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.inputs.pictures import ON_DEVICE, from_arguments, measure
 from vlmhost.jobs.keep.holder import open_model
 from vlmhost.jobs.read import blocks, written
-from vlmhost.jobs.read.blocks import Page
 from vlmhost.jobs.read.folders import destinations, wants_folder
 from vlmhost.jobs.read.formats.registry import FORMATS, format_for
 from vlmhost.jobs.read.formats.style import Style
+from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.read.reader import Reader
 from vlmhost.jobs.read.scan import Scan
 from vlmhost.jobs.terminal.console import Console, write

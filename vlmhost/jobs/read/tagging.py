@@ -37,8 +37,8 @@ def _texts(elements: Sequence[Element], size: Size) -> Iterator[Block]:
         box = _in_pixels(each.box, size) if each.box else None
         if each.tag in (blocks.CODE, blocks.FORMULA):
             language = _LANGUAGE.match(each.content)
-            text = (Span(each.content[language.end() if language else 0 :].strip("\n")),)
-            yield Block(each.tag, box, text, language=language[1] if language else "")
+            source = each.content[language.end() if language else 0 :].strip("\n")
+            yield Block(each.tag, box, (Span(source),), language=language[1] if language else "")
         elif each.tag.startswith(_LEVEL):
             yield Block(blocks.HEADING, box, with_maths(each.text), level=int(each.tag[-1]))
         elif each.tag == blocks.ITEM:

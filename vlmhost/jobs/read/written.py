@@ -19,9 +19,10 @@ from vlmhost.base.files import PathLike
 from vlmhost.base.outputs import Kind, Output, head
 from vlmhost.inputs.marked_pictures import PictureKind
 from vlmhost.inputs.pictures import has_picture_name
-from vlmhost.jobs.read.blocks import Block, Page
+from vlmhost.jobs.read.blocks import Block
 from vlmhost.jobs.read.formats.registry import FORMATS
 from vlmhost.jobs.read.formats.style import Style
+from vlmhost.jobs.read.page import Page
 
 FIGURE = PictureKind("read")
 

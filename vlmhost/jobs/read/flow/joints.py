@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Cell, Page, Place, Rows, Span, header_rows
+from vlmhost.jobs.read.blocks import Block, Cell, Place, Rows, Span, header_rows
 from vlmhost.jobs.read.line_ends import LineEnds
+from vlmhost.jobs.read.page import Page
 
 # What may stand between the two parts.
 _ASIDE = (blocks.HEADER, blocks.FOOTER, blocks.IN_MARGIN, blocks.FOOTNOTE, blocks.REMARK)

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page
+from vlmhost.jobs.read.blocks import Block
+from vlmhost.jobs.read.page import Page
 from vlmhost.text_layer.layer import Box
 
 _MARGIN = 0.11  # of the page's height, at its top and at its bottom

@@ -4,8 +4,9 @@ import dataclasses
 import itertools
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page
+from vlmhost.jobs.read.blocks import Block
 from vlmhost.jobs.read.flow.joints import ENDED
+from vlmhost.jobs.read.page import Page
 
 _TOP = 0.2  # of the page's height
 _LONGEST_LINE = 80  # characters

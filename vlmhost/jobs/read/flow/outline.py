@@ -6,7 +6,8 @@ import statistics
 from typing import NamedTuple
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page
+from vlmhost.jobs.read.blocks import Block
+from vlmhost.jobs.read.page import Page
 
 _DEEPEST = 5  # under the title, which makes the six of Markdown and HTML
 _NUMBER = re.compile(r"(?:\d{1,2}|[A-Z](?=\.\d))((?:\.\d{1,2})*)\.?\s")

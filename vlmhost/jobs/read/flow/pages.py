@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from vlmhost.jobs.read.blocks import Page
 from vlmhost.jobs.read.flow.joints import with_joints
 from vlmhost.jobs.read.flow.margins import Margins
 from vlmhost.jobs.read.flow.masthead import with_masthead_first
 from vlmhost.jobs.read.flow.outline import Outline
 from vlmhost.jobs.read.line_ends import IsWord, LineEnds
+from vlmhost.jobs.read.page import Page
 
 _AHEAD = 2  # pages; a header may come again only on the next left or right page
 

@@ -2,18 +2,19 @@
 
 import io
 import itertools
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from PIL import Image
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page, Rows
+from vlmhost.jobs.read.blocks import Block, Rows
 from vlmhost.jobs.read.flow.joints import joined
 from vlmhost.jobs.read.formats.style import Style, safe_address
+from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.terminal.console import json_line
 
 _Fields = dict[str, Any]
@@ -30,8 +31,11 @@ _LANGUAGES = (  # the schema allows no others but these and some rare ones
 
 def docling(pages: Iterable[Page], style: Style) -> Iterator[str]:
     with ExitStack() as stack:
-        spool = partial(tempfile.SpooledTemporaryFile, _IN_MEMORY, "w+", encoding="utf-8")
-        document = _Document({name: stack.enter_context(spool()) for name in _LISTS}, style)
+        lists: dict[str, IO[str]] = {
+            name: stack.enter_context(SpooledTemporaryFile(_IN_MEMORY, "w+", encoding="utf-8"))
+            for name in _LISTS
+        }
+        document = _Document(lists, style)
         body = joined(map(document.with_page, pages))
         for is_list, alike in itertools.groupby(body, lambda block: block.kind == blocks.ITEM):
             for reference in [document.add_list(alike)] if is_list else map(document.add, alike):

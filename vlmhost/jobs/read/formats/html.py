@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from html import escape
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page, Rows, Span, Text
+from vlmhost.jobs.read.blocks import Block, Rows, Span, Text
 from vlmhost.jobs.read.formats.style import Style, safe_address
+from vlmhost.jobs.read.page import Page
 
 _HEAD = """<!DOCTYPE html>
 <html>

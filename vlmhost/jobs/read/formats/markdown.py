@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page, Rows, Span, Text
+from vlmhost.jobs.read.blocks import Block, Rows, Span, Text
 from vlmhost.jobs.read.formats.style import Style, safe_address
+from vlmhost.jobs.read.page import Page
 
 # Only where it could be markup, so that the text stays easy to read and to search.
 _MARKUP = re.compile(

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from vlmhost.jobs.read.blocks import Page
 from vlmhost.jobs.read.formats.docling import docling
 from vlmhost.jobs.read.formats.html import html
 from vlmhost.jobs.read.formats.markdown import markdown
 from vlmhost.jobs.read.formats.style import Style
+from vlmhost.jobs.read.page import Page
 
 
 class Format(NamedTuple):

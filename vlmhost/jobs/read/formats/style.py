@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from vlmhost.jobs.read import blocks
-from vlmhost.jobs.read.blocks import Block, Page
+from vlmhost.jobs.read.blocks import Block
 from vlmhost.jobs.read.flow.joints import joined
+from vlmhost.jobs.read.page import Page
 
 _HARMLESS = re.compile(r"(?i)(?:https?|ftp|mailto|tel):")
 

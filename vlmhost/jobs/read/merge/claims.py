@@ -31,7 +31,7 @@ def claims_of(said: Sequence[Block], runs: Sequence[Run]) -> tuple[list[list[Run
             (free if owner is None else owned[owner]).append(part)
     # A block with no box, or with a wrong one, can still be found by its text.
     lost = [at for at, each in enumerate(owned) if not each]
-    left = []
+    left: list[Run] = []
     for run in free:
         key = key_of(run.text)
         owner = next((at for at in lost if claims.is_surely_in(key, at)), None)

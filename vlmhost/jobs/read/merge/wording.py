@@ -14,7 +14,7 @@ from vlmhost.jobs.read import maths
 from vlmhost.jobs.read.blocks import MODEL, Span, Text, plain, text_of
 from vlmhost.jobs.read.line_ends import LineEnds
 from vlmhost.jobs.read.merge.ink import Ink
-from vlmhost.jobs.read.merge.runs import Run, key_of, rows_of, shared_height
+from vlmhost.jobs.read.merge.runs import Run, is_number, key_of, rows_of, shared_height
 from vlmhost.text_layer.layer import Box, Word
 
 _UNSURE = 0.5  # OCR's confidence below which the model's reading of a word is the better one
@@ -123,9 +123,9 @@ def _is_better(read: Sequence[Text], printed: Sequence[Word], is_ocr: bool) -> b
     if any(span.is_maths for span in said):
         return "$" not in text and _spells(spelling, text, is_ocr)
     if spelling == text:
-        # OCR drops the spaces in display type, and a PDF has them between spaced-out letters.
+        # OCR only guesses at spaces, and a PDF has them between spaced-out letters.
         if is_ocr:
-            return len(read) > len(printed) and sum(map(str.isalpha, text)) > len(text) / 2
+            return not is_number(text)
         return len(printed) > 3 and all(len(word.text) == 1 for word in printed) and text.isalpha()
     if not is_ocr:
         return False
