@@ -6,7 +6,9 @@ import time
 from collections import Counter
 
 import pytest
+from PIL import Image
 
+from tests.support.running import CAT
 from tests.support.sheets import SIZE, Sheet, document, otsl, paragraphs, tables
 from vlmhost.jobs.read.line_ends import LineEnds
 from vlmhost.jobs.read.overrun import Overrun
@@ -86,6 +88,14 @@ def test_invented_text_goes_and_print_that_only_the_model_can_read_stays():
         "Full name: Ada Okoye",
     ]
     assert sheet.page().sources == ("model", "ocr")
+
+
+def test_text_that_is_made_up_about_a_photo_goes():
+    sheet = Sheet("ocr")
+    sheet.image = Image.open(CAT).convert("RGB").resize(SIZE)
+    for top in range(0, 1400, 100):
+        sheet.say("text", Box(100, top, 900, top + 60), "A cat")
+    assert not sheet.page().blocks
 
 
 def test_the_model_mends_what_ocr_is_bad_at():

@@ -39,6 +39,10 @@ DAMAGED = "damaged"
 _MAX_PAGES_IN_FLIGHT = 4  # on each device
 
 
+class UnreadableError(InputError):
+    """A file's only page cannot be read. The files after it still can."""
+
+
 @dataclass
 class _Pending:
     """A strip's reading. Equal strips that are under way together share one."""
@@ -199,7 +203,7 @@ class Reader:
                 readings = [(strip, pending.reading) for strip, pending in drawn.strips]
                 page = assemble(number, label, image, layer, readings, self._is_word)
             elif len(scan.numbers) == 1:
-                raise drawn
+                raise UnreadableError(str(drawn)) from drawn
             else:
                 page = Page(number, (1, 1), flags=(DAMAGED,), problem=str(drawn))
             progress(done, len(scan.numbers))

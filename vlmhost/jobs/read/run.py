@@ -19,7 +19,7 @@ from vlmhost.jobs.read.folders import destinations, wants_folder
 from vlmhost.jobs.read.formats.registry import FORMATS, format_for
 from vlmhost.jobs.read.formats.style import Style
 from vlmhost.jobs.read.page import Page
-from vlmhost.jobs.read.reader import Reader
+from vlmhost.jobs.read.reader import Reader, UnreadableError
 from vlmhost.jobs.read.scan import Scan
 from vlmhost.jobs.terminal.console import Console, write
 from vlmhost.library.device_choice import Devices
@@ -61,9 +61,9 @@ class _Run:
 
     def one(self, file: str | None) -> None:
         job = self._job
-        output = Output(Path(job.out), written.READING) if job.out else None
-        format = job.format or (format_for(output.path) if output else "markdown")
-        if output := None if not output or output.is_stdout else output:
+        named = Output(Path(job.out or "-"), written.READING)
+        format, output = job.format or format_for(named.path), None if named.is_stdout else named
+        if output:
             written.check_reading(output, [file, *model_inputs(self._devices.settings)])
         scan = None
         if file is not None and not file.startswith(ON_DEVICE):
@@ -100,7 +100,7 @@ class _Run:
 
         def scans(model: Model) -> Iterator[Scan]:
             for file, output in outputs.items():
-                with self._costing_only_itself():
+                with self._costing_only_itself(InputError):
                     opened[scan := self._open(file, model)] = output
                     yield scan
 
@@ -111,7 +111,7 @@ class _Run:
             with closing(reader.documents(scans(model))) as documents:
                 for scan, pages in documents:
                     console.note(f"[Reading {scan.name}, {plural(len(scan.numbers), 'page')}]")
-                    with self._costing_only_itself():
+                    with self._costing_only_itself(UnreadableError):
                         watched = self._watched(pages, format, f"{scan.name}: ")
                         written.write_reading(opened.pop(scan), format, watched, self._style(scan))
                         done += 1
@@ -143,10 +143,10 @@ class _Run:
             yield page
 
     @contextmanager
-    def _costing_only_itself(self) -> Iterator[None]:
+    def _costing_only_itself(self, kind: type[InputError]) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
+        except kind as error:
             self._console.warn(str(error))
             self.is_complete = False
 

@@ -9,6 +9,7 @@ from PIL import Image
 from vlmhost.text_layer.layer import Box
 
 _PRINT_CONTRAST = 40  # levels of 255
+_PAPER_NOISE = 12
 _RULE_CONTRAST = 10  # the edge of a shaded row counts too
 _WORD_MARGIN = 0.25  # of its height; boxes miss accents and the tails of italics
 _USUAL_LINE = 0.016  # of the shorter side; the layer may have only a logo or a title
@@ -38,6 +39,15 @@ class Ink:
         for x0, y0, x1, y1 in np.maximum(words[inside], 0):
             edges[y0:y1, x0:x1] = False
         return float(edges.sum()) / self._letter
+
+    def is_on_paper(self, box: Box) -> bool:
+        """Whether the box has two tones, as print and its ground have and a photo has not."""
+        area = self._within_page(box)
+        if not (pixels := np.asarray(self._page.crop(area), np.int16)).size:
+            return False
+        distances = np.abs(pixels - np.median(pixels))
+        is_plain = (distances < _PAPER_NOISE).mean() > 0.5
+        return bool(is_plain and np.percentile(distances, 99.5) > 1.5 * _PRINT_CONTRAST)
 
     def rules_across(self, box: Box) -> list[float]:
         """The heights of the level lines that cross most of the box."""

@@ -46,7 +46,9 @@ def merge(said: Sequence[Block], layer: TextLayer, page: Image.Image, is_word: I
         return Merged(list(said), [], [])
     words = [word.box for run in runs for word in run.words]
     ink = Ink(skew.level_image(page), words, height_of(runs) if runs else page.height)
-    merging = _Merging(runs, Wording(ink, LineEnds(is_word, (run.text for run in runs))))
+    merging = _Merging(
+        runs, layer.unread, Wording(ink, LineEnds(is_word, (run.text for run in runs)))
+    )
     found = list(map(skew.restore, merging.page(list(map(skew.level_block, said)))))
     covered = [each.box for each in found if each.box and blocks.MODEL in each.sources]
     unread = [box for box in layer.unread if not any(o.contains(*box.centre) for o in covered)]
@@ -54,9 +56,10 @@ def merge(said: Sequence[Block], layer: TextLayer, page: Image.Image, is_word: I
 
 
 class _Merging:
-    def __init__(self, runs: Sequence[Run], wording: Wording) -> None:
+    def __init__(self, runs: Sequence[Run], unread: Sequence[Box], wording: Wording) -> None:
         self.flags: set[str] = set()
         self._runs = runs
+        self._unread = unread
         self._wording = wording
         self._printed = key_of("".join(run.text for run in runs))
         sizes = sorted(run.size for run in runs for _ in run.words)
@@ -115,7 +118,8 @@ class _Merging:
             each.box and each.kind != blocks.FIGURE and each.box.overlap(box) > 0.7 * box.area
             for each in placed
         )
-        is_seen = self._wording.is_seen((Span(said),), box)
+        is_print = self._wording.ink.is_on_paper(box) or any(map(box.overlap, self._unread))
+        is_seen = is_print and self._wording.is_seen((Span(said),), box)
         return [block] if is_seen and not (is_again or is_over_another) else []
 
     def _is_mostly_unread(self, block: Block, runs: Sequence[Run]) -> bool:
