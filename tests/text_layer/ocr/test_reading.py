@@ -77,8 +77,9 @@ def test_dots_that_lead_to_a_page_number_are_no_doubt(engine):
         ["Συνδέθηκε στο δίκτυο", "Ευχαριστούμε πολύ"],
         ["حدث خطأ أثناء تسجيل الدخول", "متصل بالشبكة"],
         ["אירעה שגיאה בכניסה", "מחובר לרשת"],
+        ["Tổng cộng tiền hàng", "Đăng nhập lại", "Mật khẩu"],
     ],
-    ids=["Russian", "Greek", "Arabic", "Hebrew"],
+    ids=["Russian", "Greek", "Arabic", "Hebrew", "Vietnamese"],
 )
 def test_an_unknown_script_is_not_believed(engine, lines):
     layer = engine.read(printed(["Opening hours", *lines], name="DejaVuSans.ttf"))

@@ -6,11 +6,12 @@ from statistics import median
 from vlmhost.text_layer import doubts
 from vlmhost.text_layer.layer import Box, Line, TextLayer
 from vlmhost.text_layer.ocr.reading import Reading
-from vlmhost.text_layer.ocr.words import lines_of
+from vlmhost.text_layer.ocr.words import lines_of, losses
 
 # Amounts of print are lengths in heights of the region, which come to about two letters each.
 _WORD = 1.4  # anything shorter that cannot be read is taken for an icon or a speck
 _MUCH, _MUCH_SHARE = 4, 0.2
+_MARRED_SHARE = 0.12  # of the words
 _LONG = 12  # letters, which do not all look Latin by chance
 
 
@@ -45,14 +46,19 @@ def _is_at_an_end(reading: Reading, size: tuple[int, int]) -> bool:
 
 def _has_much_unread(readings: list[Reading]) -> bool:
     unread = sum(_unread_length(each, each.is_legible) for each in readings)
-    return unread > max(_MUCH, _MUCH_SHARE * sum(each.region.aspect for each in readings))
+    if unread > max(_MUCH, _MUCH_SHARE * sum(each.region.aspect for each in readings)):
+        return True
+    is_marred = [loss for each in readings if each.is_legible for loss in losses(each)]
+    return sum(is_marred) > max(2, _MARRED_SHARE * len(is_marred))
 
 
 def _may_be_lookalikes(reading: Reading) -> bool:
     """Beside an unknown script, such as Cyrillic, Latin letters are believed only if flawless."""
     read = [each for each in reading.characters if each.text.isalnum()]
     is_sure = all(each.confidence > 0.9 for each in read)
-    return not is_sure or (reading.skipped_share > 0.05 and len(read) < _LONG)
+    if not is_sure or any(losses(reading)):
+        return True
+    return reading.skipped_share > 0.05 and len(read) < _LONG
 
 
 def _is_more_than_a_speck(line: Line) -> bool:

@@ -48,6 +48,14 @@ class Ink:
         inked = self._inked(start, stop)
         return (int(inked[0]), int(inked[-1]) + 1) if len(inked) else (start, stop)
 
+    def letters(self, start: float, stop: float) -> int:
+        """At least how many there are: the pieces of ink that stand apart, and are broad enough."""
+        part = slice(max(int(start), 0), int(stop))
+        edges = np.flatnonzero(np.diff(self.is_inked[part], prepend=False, append=False))
+        tall = np.concatenate([[0], np.cumsum(self.is_tall[part])])
+        is_broad = edges[1::2] - edges[::2] > 0.3 * self.height
+        return int((is_broad & (tall[edges[1::2]] > tall[edges[::2]])).sum())
+
     def _inked(self, start: float, stop: float) -> Array:
         first = max(int(start), 0)
         return np.flatnonzero(self.is_inked[first : int(stop)]) + first

@@ -26,7 +26,12 @@ class Character(NamedTuple):
 
     @property
     def is_wide(self) -> bool:
+        """As Chinese and Japanese are, which have no spaces."""
         return unicodedata.east_asian_width(self.text[0]) in "WF"
+
+    @property
+    def is_broad(self) -> bool:
+        return self.is_wide or self.text in "mwMW@%"
 
 
 @dataclass(frozen=True)
@@ -73,8 +78,7 @@ class Reading:
 
     def reach(self, character: Character) -> float:
         """How far its ink may lie from where it was read."""
-        is_broad = character.is_wide or character.text in "mwMW@%"
-        return self.ink.height * (0.8 if is_broad else 0.6) + 2
+        return self.ink.height * (0.8 if character.is_broad else 0.6) + 2
 
     def box(self, left: float, right: float) -> Box:
         """In the picture, of the print between two columns of the strip."""

@@ -23,12 +23,23 @@ def lines_of(reading: Reading) -> list[Line]:
             continue
         if not lines or left - end > _COLUMN_GAP * reading.ink.height:
             lines.append([])
-        if reading.skipped(left, right) > 0.25 * reading.ink.height:
+        if _has_lost_a_letter(reading, characters, (left, right)):
             confidence = min(confidence, _AFTER_SKIPPED_INK)
         box = Box(*(round(edge, 1) for edge in reading.box(left, right)))
         lines[-1].append(Word(text, box, round(confidence, 3)))
         end = right
     return [Line(tuple(words), "ocr", reading.region.turn) for words in lines]
+
+
+def losses(reading: Reading) -> list[bool]:
+    """For each word, whether it has lost a letter, as many in Vietnamese do."""
+    return [_has_lost_a_letter(reading, *word) for word in _words(reading)]
+
+
+def _has_lost_a_letter(reading: Reading, characters: list[Character], stretch: Stretch) -> bool:
+    pieces = sum(3 if each.is_broad else 1 for each in characters)  # faded ones fall apart
+    ink = reading.ink
+    return reading.skipped(*stretch) > 0.25 * ink.height or ink.letters(*stretch) > pieces
 
 
 def _words(reading: Reading) -> list[tuple[list[Character], Stretch]]:
