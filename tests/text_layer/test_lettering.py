@@ -9,9 +9,9 @@ from tests.support.running import CAT, COFFEE
 from vlmhost.text_layer.lettering import has_print
 
 
-def on_a_table():
-    photo = Image.open(COFFEE).convert("RGB").resize((3000, 2000))
-    paper = printed(RECEIPT * 3, size=44, paper="#c8c4b8", ink="#555").convert("RGBA")
+def on_a_table(size):
+    photo = Image.open(COFFEE).convert("RGB").resize((4000, 3000))
+    paper = printed(RECEIPT * 3, size, paper="#c8c4b8", ink="#555").convert("RGBA")
     paper = paper.rotate(9, Image.Resampling.BICUBIC, expand=True)
     photo.paste(paper, (900, 500), paper)
     return photo.filter(ImageFilter.BoxBlur(1))
@@ -21,7 +21,8 @@ WITH_PRINT = {
     "a receipt": printed,
     "a sideways receipt": lambda: printed().rotate(90, expand=True),
     "a faded receipt": lambda: printed(paper="#eee", ink="#b0b0b0"),
-    "a receipt on a table": on_a_table,
+    "a receipt on a table": lambda: on_a_table(50),
+    "a receipt from afar": lambda: on_a_table(18),
     "a dark screen": lambda: printed(["OK"], 14, (1920, 1080), "#111", "#ccc", at=(900, 500)),
     "a slide": lambda: printed(["Quarterly results"], 120, (1920, 1080), "navy", "white"),
     "a sign": lambda: printed(["EXIT"], 160, (512, 256), "green", "white"),

@@ -5,6 +5,7 @@ leaves and gravel have such rows too, but no plain background. The constants wer
 with and without print, receipts and screens, to rather say yes than miss any.
 """
 
+import heapq
 import math
 from collections.abc import Iterator
 from statistics import median
@@ -16,10 +17,12 @@ from vlmhost.text_layer.marks import LOWEST, Mark, marks_in, rows_of
 _PIXELS = 1_000_000  # at which a photo is looked at
 _STEP = 3  # from one size at which letters are sought to the next
 _STRIP, _OVERLAP = 400, 40  # rows of pixels at a time, so that a full page is not gone through
+_SPOT, _SPOTS = 48, 3  # the side of a spot that gets a closer look, and their number
 _RADIUS = 12  # of the surroundings that a mark differs from
 _FAINTEST = 12  # levels of 255
 _GRAIN = 4  # a mark stands out by this many times the grain, which leaves little of a texture
 _CLEAR, _CLEAR_IF_SHORT = 14, 30
+_ANY = [0] + [255] * 255  # makes a mask of all that is not 0
 
 
 def has_print(image: Image.Image) -> bool:
@@ -35,9 +38,25 @@ def letter_heights(image: Image.Image) -> Iterator[float]:
         sizes.insert(0, (sizes[0][0] * _STEP, sizes[0][1].reduce(_STEP)))
     for each, shrunk in sizes:
         yield from (each * height for height in _heights_at_one_size(shrunk))
-    if factor > 1 and _is_sheet_or_screen(sizes[-1][1]):  # whose print may be tiny
-        finer = math.ceil(factor / _STEP)
-        yield from (finer * height for height in _heights_at_one_size(grey.reduce(finer)))
+    finer = math.ceil(factor / _STEP)
+    for box in _worth_a_closer_look(sizes[-1][1]) if finer < factor else ():
+        left, top, right, bottom = (max(edge * factor, 0) for edge in box)
+        part = grey.reduce(finer, (left, top, min(right, grey.width), min(bottom, grey.height)))
+        yield from (finer * height for height in _heights_at_one_size(part))
+
+
+def _worth_a_closer_look(grey: Image.Image) -> Iterator[tuple[int, int, int, int]]:
+    """All of a sheet or a screen. Of a photo, the spots with most detail on plain ground."""
+    if _is_sheet_or_screen(grey):
+        yield 0, 0, *grey.size
+        return
+    steps = _steps(grey)
+    spots = ImageChops.subtract(steps, _grain(steps).point(lambda level: 3 * level + 2))
+    spots = spots.point(_ANY).reduce(_SPOT // 4)
+    detail = spots.tobytes()
+    for index in heapq.nlargest(_SPOTS, range(len(detail)), key=detail.__getitem__):
+        y, x = (_SPOT * each + _SPOT // 2 for each in divmod(index, spots.width))
+        yield x - _SPOT, y - _SPOT, x + _SPOT, y + _SPOT
 
 
 def _is_sheet_or_screen(grey: Image.Image) -> bool:
@@ -62,16 +81,20 @@ def _masks(grey: Image.Image) -> Iterator[Image.Image]:
     if lightest - darkest <= _FAINTEST:
         return
     surroundings = grey.filter(ImageFilter.BoxBlur(_RADIUS))
-    least = _grain(grey).point(lambda level: max(_GRAIN * level, _FAINTEST))
+    least = _grain(_steps(grey)).point(lambda level: max(_GRAIN * level, _FAINTEST))
     least = least.resize(grey.size, Image.Resampling.NEAREST)
     for one, other in ((surroundings, grey), (grey, surroundings)):
         excess = ImageChops.subtract(ImageChops.subtract(one, other), least)
-        yield excess.point([0] + [255] * 255)
+        yield excess.point(_ANY)
 
 
-def _grain(grey: Image.Image) -> Image.Image:
-    """For each 4 by 4 pixels, how rough the plainest lane nearby is, as between lines of print."""
-    steps = ImageChops.difference(grey, ImageChops.offset(grey, 1, 1)).reduce(4)
+def _steps(grey: Image.Image) -> Image.Image:
+    """For each 4 by 4 pixels, how much neighbours differ."""
+    return ImageChops.difference(grey, ImageChops.offset(grey, 1, 1)).reduce(4)
+
+
+def _grain(steps: Image.Image) -> Image.Image:
+    """How rough the plainest lane nearby is, such as that between two lines of print."""
     grain = ImageChops.darker(*(steps.filter(ImageFilter.BoxBlur(r)) for r in ((2, 0), (0, 2))))
     for step in ((1, 0), (1, 0), (-2, 0), (0, 1), (0, 1), (0, -2)):
         grain = ImageChops.darker(grain, ImageChops.offset(grain, *step))
