@@ -41,6 +41,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 SMALL = "smolvlm2-256m"
 _NO_TORCH = re.compile(
     r"No module named '(torch|peft|skimage|pillow_jxl)'|verify needs torch|There is no pillow-jxl"
+    r"|ONNX Runtime is not installed\. Use Python"
 )
 
 
@@ -59,7 +60,7 @@ def pytest_runtest_makereport(item):
 
 
 def _skipped_without_torch(report, node):
-    """A Python that is too new for torch has no scikit-image or JPEG XL either."""
+    """A Python that is too new for torch has no scikit-image, JPEG XL or OCR either."""
     is_excused = report.failed and node.config.getoption("--without-torch")
     if is_excused and (cause := _NO_TORCH.search(report.longreprtext)):
         report.outcome, report.longrepr = "skipped", (str(node.path), 0, f"Skipped: {cause[0]}")

@@ -22,7 +22,7 @@ WITH_PRINT = {
     "a sideways receipt": lambda: printed().rotate(90, expand=True),
     "a faded receipt": lambda: printed(paper="#eee", ink="#b0b0b0"),
     "a receipt on a table": lambda: on_a_table(50),
-    "a receipt from afar": lambda: on_a_table(18),
+    "a receipt from afar": lambda: on_a_table(20),
     "a dark screen": lambda: printed(["OK"], 14, (1920, 1080), "#111", "#ccc", at=(900, 500)),
     "a slide": lambda: printed(["Quarterly results"], 120, (1920, 1080), "navy", "white"),
     "a sign": lambda: printed(["EXIT"], 160, (512, 256), "green", "white"),

@@ -22,6 +22,7 @@ _RADIUS = 12  # of the surroundings that a mark differs from
 _FAINTEST = 12  # levels of 255
 _GRAIN = 4  # a mark stands out by this many times the grain, which leaves little of a texture
 _CLEAR, _CLEAR_IF_SHORT = 14, 30
+_ACROSS = Image.Transpose.TRANSPOSE
 _ANY = [0] + [255] * 255  # makes a mask of all that is not 0
 
 
@@ -71,8 +72,8 @@ def _heights_at_one_size(grey: Image.Image) -> Iterator[float]:
         for mask in _masks(strip):
             marks = list(marks_in(mask))
             yield from _clear_rows(strip, mask, marks)
-            sideways = (each.transpose(Image.Transpose.TRANSPOSE) for each in (strip, mask))
-            yield from _clear_rows(*sideways, [each.transposed() for each in marks])
+            sideways = [each.transposed() for each in marks]
+            yield from _clear_rows(strip.transpose(_ACROSS), mask.transpose(_ACROSS), sideways)
 
 
 def _masks(grey: Image.Image) -> Iterator[Image.Image]:

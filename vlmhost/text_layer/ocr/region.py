@@ -67,7 +67,7 @@ class Region(NamedTuple):
 
     def background(self, image: Image.Image) -> Any:
         """The colour at its first corner."""
-        x, y = self.point(0, 0)
+        x, y = map(int, self.point(0, 0))
         return image.getpixel((min(max(x, 0), image.width - 1), min(max(y, 0), image.height - 1)))
 
     def cut_from(self, image: Image.Image, size: tuple[int, int]) -> Image.Image:
