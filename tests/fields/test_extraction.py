@@ -65,18 +65,18 @@ def typed(text, unclear=(), **more):
     return TextLayer((600, 800), tuple(lines), **more)
 
 
-def extraction_of(schema, *pages, order=None):
+def extraction_of(schema, *pages, order=None, question=""):
     """A page is its text, its layer, or None for one whose print is unknown."""
     layers = [typed(each) if isinstance(each, str) else each for each in pages]
     document = Document([Page(layer, number) for number, layer in enumerate(layers, 1)])
     if not isinstance(schema, Schema):
         schema = schema_of(schema) if isinstance(schema, str) else Schema(schema)
-    return Extraction(schema, document, order)
+    return Extraction(schema, document, order, question)
 
 
-def extract(schema, written, *pages, order=None):
+def extract(schema, written, *pages, **options):
     """The model is sure of what it wrote."""
-    extraction, draft = extraction_of(schema, *pages, order=order), json.dumps(written)
+    extraction, draft = extraction_of(schema, *pages, **options), json.dumps(written)
     jsonschema.validate(written, extraction.draft_schema.document)
 
     def score(start, values):
@@ -170,6 +170,36 @@ def test_any_name_is_looked_for_as_a_label():
     written = {"check_out": "3 May 2024", "deposit": "300.00"}
     found = extract("check_out:date,deposit:money", written, page)
     assert found.text == '{"check_out": "2024-05-06", "deposit": 50.00}'
+
+
+def test_a_field_that_the_page_lacks_does_not_repeat_another():
+    written = {"shop": "Corner Books Ltd", "date": "03/04/25", "total": "9.00"}
+    copies = {"customer": "Corner Books Ltd", "phone": "Atlas", "born": "03/04/25", "fee": "9.00"}
+    found = extract(f"{USUAL},customer,phone,born:date,fee:money", written | copies, RECEIPT)
+    assert [found.fields[name].value for name in copies] == [None] * 4
+    assert flags(extract("fee:money", {"fee": "2.00"}, RECEIPT)) == {"fee": ("close_call",)}
+
+
+@pytest.mark.parametrize(
+    ("question", "written", "answer"),
+    [
+        ("What did the atlas cost?", "5.50", "5.50"),
+        ("How much tax?", "1.50", "1.50"),
+        ("Give the amount of this receipt, in JSON.", "7.50", "9.00"),
+    ],
+)
+def test_a_question_can_mean_another_amount_than_the_total(question, written, answer):
+    field = extract("amount:money", {"amount": written}, RECEIPT, question=question).fields[
+        "amount"
+    ]
+    assert (field.text, field.alternatives) == (answer, ("9.00",) * (answer != "9.00"))
+
+
+def test_an_object_that_may_be_null():
+    vendor = {"anyOf": [object_of(name={"type": "string"}), {"type": "null"}]}
+    written = {"vendor": {"name": "Corner Books Ltd"}}
+    assert extract(object_of(vendor=vendor), written, "").text == '{"vendor": null}'
+    assert json.loads(extract(object_of(vendor=vendor), written, RECEIPT).text) == written
 
 
 def test_a_photo_has_no_shop_but_keeps_its_judgements():

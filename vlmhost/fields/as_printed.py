@@ -51,7 +51,7 @@ def is_listed(node: Node) -> bool:
 
 def named_parts(root: Node) -> Iterator[tuple[Role, Node]]:
     """The schemas of single values, each with the role that its property's name gives it."""
-    pending: list[tuple[tuple[str, ...], Node]] = [((), root)]
+    pending: list[tuple[tuple[str, ...], object]] = [((), root)]
     seen = set()
     while pending:
         keys, outer = pending.pop()

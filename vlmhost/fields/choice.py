@@ -1,7 +1,7 @@
 """Picks one of the page's candidates, by its evidence and by how likely the model finds it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from vlmhost.fields.candidate import Candidate
 
@@ -16,8 +16,7 @@ _CLOSE = 1.5
 _MOST_SCORED = 5
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     winner: Candidate
     close: tuple[Candidate, ...] = ()
 

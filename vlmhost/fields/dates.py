@@ -59,7 +59,7 @@ class PrintedDate:
 def parse_date(text: str, order: str | None = None) -> date | None:
     """The first in the text. None too if it is ambiguous, and `order` does not settle it."""
     for found in find_dates(text):
-        if order in found.readings:
+        if order and order in found.readings:
             return found.readings[order]
         return None if found.is_ambiguous else next(iter(found.readings.values()))
     return None

@@ -10,11 +10,13 @@ from vlmhost.constraints.schema import Schema
 from vlmhost.constraints.schema_validator import validated
 from vlmhost.fields import leaves
 from vlmhost.fields.as_printed import as_printed, named_parts
+from vlmhost.fields.candidate import Outcome
 from vlmhost.fields.conversion import for_sheet
 from vlmhost.fields.document import Document
-from vlmhost.fields.field import UNCONVERTED, Extracted, Field
+from vlmhost.fields.field import NOT_ON_PAGE, UNCONVERTED, Extracted, Field
 from vlmhost.fields.leaves import Leaf, spelling
-from vlmhost.fields.resolver import Outcome, Resolver
+from vlmhost.fields.question import Question
+from vlmhost.fields.resolver import Resolver, Score
 from vlmhost.fields.roles import Role
 
 ScoreAfter = Callable[[str, Sequence[str]], Sequence[float]]
@@ -33,6 +35,7 @@ class Extraction:
     schema: Schema
     document: Document
     date_order: str | None = None
+    question: str = ""
 
     @cached_property
     def draft_schema(self) -> Schema:
@@ -60,9 +63,11 @@ class Extraction:
         def score_in_place(leaf: Leaf, values: Sequence[str]) -> Sequence[float]:
             return score(written[: leaf.start], values)
 
-        resolver = Resolver(self.document, self.date_order, score_in_place)
         found = leaves.leaves_of(tree, self.schema.root)
+        resolver = self._resolver(found, score_in_place)
         outcomes = [(leaf, resolver.resolve(leaf)) for leaf in found]
+        if self.document.is_complete:
+            outcomes = _without_absent_groups(outcomes)
         text = leaves.write(tree, {leaf.path: each.value for leaf, each in outcomes})
         try:
             validated(self.schema.root, text)
@@ -72,9 +77,13 @@ class Extraction:
 
     def describe(self, answer: str) -> dict[str, Field]:
         """The fields of an answer that stays as it is."""
-        resolver = Resolver(self.document, self.date_order, lambda *_: ())
         found = leaves.leaves_of(leaves.read(answer), self.schema.root)
+        resolver = self._resolver(found, lambda *_: ())
         return self._fields([(leaf, resolver.describe(leaf)) for leaf in found], ())
+
+    def _resolver(self, found: Sequence[Leaf], score: Score) -> Resolver:
+        question = Question(self.question, {key for leaf in found for key in leaf.keys})
+        return Resolver(self.document, self.date_order, question, score)
 
     def _fields(
         self, outcomes: Sequence[tuple[Leaf, Outcome]], unconverted: Collection[str]
@@ -90,3 +99,20 @@ class Extraction:
                 **(self.document.place(outcome.found.span) if outcome.found else {}),
             )
         return fields
+
+
+def _without_absent_groups(outcomes: Sequence[tuple[Leaf, Outcome]]) -> list[tuple[Leaf, Outcome]]:
+    """An object or an array that may be null is null if the page has none of its values."""
+    present = {
+        leaf.path[:depth]
+        for leaf, outcome in outcomes
+        if outcome.value is not None and NOT_ON_PAGE not in outcome.flags
+        for depth in range(len(leaf.path))
+    }
+    kept = {}
+    for leaf, outcome in outcomes:
+        groups = (leaf.outer(n) for n in range(1, len(leaf.path)) if leaf.path[:n] not in present)
+        if group := next((each for each in groups if each.accepts(None)), None):
+            leaf, outcome = group, Outcome(None, flags=(NOT_ON_PAGE,))
+        kept[leaf.path] = leaf, outcome
+    return list(kept.values())

@@ -1,7 +1,7 @@
 """The single values of a JSON answer, each with what the schema allows in its place."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,6 +44,11 @@ class Leaf:
     @property
     def is_in_array(self) -> bool:
         return len(self.keys) < len(self.path)
+
+    def outer(self, depth: int) -> "Leaf":
+        """A null in the place of an object or an array that it is in."""
+        path = self.path[:depth]
+        return Leaf(path, None, self.start, self.root, _schemas_at(self.root, path))
 
     @cached_property
     def options(self) -> list[Node]:
@@ -93,21 +98,24 @@ def leaves_of(tree: Any, root: Node) -> list[Leaf]:
 
 def write(tree: Any, changes: Mapping[Path, Value]) -> str:
     """On one line, as `json.dumps` would."""
-    pieces = _pieces(tree, ())
+    pieces = _pieces(tree, (), changes)
     return "".join(p if isinstance(p, str) else spelling(changes.get(*p)) for p in pieces)
 
 
-def _pieces(tree: Any, path: Path) -> Iterator[str | tuple[Path, Value]]:
-    """The syntax, and between it each leaf."""
-    if not isinstance(tree, dict | list):
+def _pieces(
+    tree: Any, path: Path, ends: Container[Path] = ()
+) -> Iterator[str | tuple[Path, Value]]:
+    """The syntax, and between it each leaf. What lies at one of the `ends` counts as a leaf."""
+    if path in ends or not isinstance(tree, dict | list):
         yield path, tree
         return
-    is_object = isinstance(tree, dict)
-    yield "{" if is_object else "["
-    for index, (step, inner) in enumerate(tree.items() if is_object else enumerate(tree)):
-        yield ", " * bool(index) + (f"{spelling(step)}: " if is_object else "")
-        yield from _pieces(inner, (*path, step))
-    yield "}" if is_object else "]"
+    members: Iterable[tuple[Any, Any]] = tree.items() if isinstance(tree, dict) else enumerate(tree)
+    opening, closing = ("{", "}") if isinstance(tree, dict) else ("[", "]")
+    yield opening
+    for index, (step, inner) in enumerate(members):
+        yield ", " * bool(index) + (f"{spelling(step)}: " if isinstance(step, str) else "")
+        yield from _pieces(inner, (*path, step), ends)
+    yield closing
 
 
 def _schemas_at(root: Node, path: Path) -> list[Any]:

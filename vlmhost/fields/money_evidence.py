@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vlmhost.fields.candidate import LABELLED, Candidate
 from vlmhost.fields.folding import squeeze
-from vlmhost.fields.labels import Label
+from vlmhost.fields.labels import Label, of_amount
 from vlmhost.fields.ledger import Entry
 from vlmhost.fields.roles import Role
 
@@ -169,7 +169,9 @@ class MoneyEvidence:
 
 def _by_label(entry: Entry, role: Role, name: str) -> float:
     if role in (Role.TOTAL, Role.BALANCE):
-        evidence = _AS_TOTAL.get(entry.label, -2) if entry.is_money else -4
+        evidence = _AS_TOTAL.get(entry.label, -2)
+        if not entry.is_money:
+            evidence = -1 if of_amount(entry.words) in _TOTALS else -LABELLED
         evidence += 6 * (role == Role.BALANCE and entry.label == Label.BALANCE)
     elif role in _OWN_LABELS:
         evidence = (LABELLED + 1) * (entry.label == _OWN_LABELS[role]) - 2 * (not entry.is_money)

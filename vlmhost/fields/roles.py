@@ -66,6 +66,7 @@ _NAMES = {
     "iban|bic|isbn|sku|number|no|nr|reference|barcode|plate)|.* (?:id|code)|"
     "(?:customer|buyer|client|recipient|sender|cashier|patient|author)(?: name)?",
 }
+_SIGNS = {r"\b(?:number|no|nr|phone|telephone|fax|iban|isbn|zip|barcode)$": r"\d", "mail$": "@"}
 _VAGUE = {"name", "value", "amount", "number", "no", "id"}  # as in vendor.name, the parent says
 
 
@@ -73,6 +74,12 @@ def role_of(keys: Sequence[str]) -> Role:
     """`keys` lead to the field, from the outermost object."""
     name = name_of(keys)
     return next((role for role, each in _NAMES.items() if re.fullmatch(each, name)), Role.UNKNOWN)
+
+
+def can_be(keys: Sequence[str], text: str) -> bool:
+    """For want of a phone number, a small model gives the shop's name."""
+    name = name_of(keys)
+    return all(re.search(sign, text) for end, sign in _SIGNS.items() if re.search(end, name))
 
 
 def name_of(keys: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from vlmhost.fields.document import Document, Page
 from vlmhost.fields.extraction import Extraction, MisfitError
 from vlmhost.fields.field import Extracted
 from vlmhost.inputs.pages import page_number
-from vlmhost.inputs.tiles import Tile
+from vlmhost.inputs.tiles import Tile, Tiling
 from vlmhost.library.completion import Completion, IsCancelled, Redraft, Update
 from vlmhost.preprocess import layered
 from vlmhost.prompt.builder import PromptBuilder
@@ -21,7 +21,7 @@ from vlmhost.stream import on_one_line, spelling_of
 
 def document_of(messages: Sequence[Message]) -> Document:
     """Of the latest pictures that were given with no answer between them."""
-    pictures = []
+    pictures: list[Tiling] = []
     for message in reversed(messages):
         if pictures and message.role == "assistant":
             break

@@ -249,8 +249,9 @@ def _extraction(request: Request) -> "Extraction | None":
     from vlmhost.fields.extraction import Extraction
     from vlmhost.library.extracting import document_of
 
-    document = document_of(() if isinstance(request.prompt, str) else request.prompt)
-    return Extraction(request.constraint, document, request.generation.date_order)
+    messages = () if isinstance(request.prompt, str) else request.prompt
+    question, date_order = messages[-1].text if messages else "", request.generation.date_order
+    return Extraction(request.constraint, document_of(messages), date_order, question)
 
 
 def _reworded(messages: Sequence[Message], wording: Wording) -> Sequence[Message]:
