@@ -26,7 +26,6 @@ from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges, PagesSource
 from vlmhost.inputs.pictures import Picture, PictureSource
 from vlmhost.library.answer import Answer
 from vlmhost.library.model import Model
-from vlmhost.library.pointing import find
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.request import Request
 from vlmhost.library.yes_no import evidence_for
@@ -153,11 +152,15 @@ class Session:
         self, thing: str, image: PictureSource | None = None, *, split: bool = False
     ) -> Location:
         """Where `thing` is in the picture, or else on the screen. This is no part of the turns."""
+        from vlmhost.library.pointing import find  # which imports numpy
+
         self._settle()
         return find.locate(self.model, thing, image, split=split)
 
     def tap(self, location: Location) -> None:
         """Tap what was located on the screen, provided that the screen still shows it."""
+        from vlmhost.library.pointing import find  # which imports numpy
+
         find.tap(self.model, location)
 
     def undo(self) -> Turn | None:
