@@ -4,6 +4,7 @@ import io
 import json
 from collections import defaultdict
 from functools import lru_cache
+from itertools import pairwise
 
 from PIL import Image
 
@@ -17,6 +18,7 @@ class RecordedApp:
 
     states      DroidBot's records, by their ids
     events      for each state, the inputs that were tried in it, each with its `stop_state`
+    visited     the states that inputs have led to since the launch
     """
 
     keyboard = None  # DroidBot's own has no keys
@@ -28,21 +30,22 @@ class RecordedApp:
             pictures = list(path.parent.glob(f"screen_{state['tag']}.*"))
             if pictures and state["views"]:
                 self.states.setdefault(state["state_str"], state | {"picture": pictures[0]})
-        for path in sorted(folder.glob("events/*.json")):
-            record = json.loads(path.read_text() or "{}")
-            if {record.get("start_state"), record.get("stop_state")} <= self.states.keys():
-                event = record["event"] | {"stop_state": record["stop_state"]}
-                self.events[record["start_state"]].append(event)
-        self._home, start = next(
+        paths = sorted(folder.glob("events/*.json"))
+        for record, following in pairwise(json.loads(path.read_text() or "{}") for path in paths):
+            # As in utg.js. An event's own `stop_state` was taken before the screen had settled.
+            start, stop = record.get("start_state"), following.get("start_state")
+            if {start, stop} <= self.states.keys():
+                self.events[start].append(record["event"] | {"stop_state": stop})
+        self.home, start = next(
             (state, event)
             for state, events in self.events.items()
             for event in events
-            if event.get("intent", "").startswith("am start ")
+            if event.get("intent", "").startswith("am start ") and event["stop_state"] != state
         )
         self.launcher = start["intent"].split()[-1]
         self.package = self.launcher.partition("/")[0]
         self.first = self.state = start["stop_state"]
-        self._focus = None
+        self.visited, self._focus = [], None
         with Image.open(self.states[self.first]["picture"]) as picture:
             self.size = picture.size
 
@@ -51,11 +54,11 @@ class RecordedApp:
         return self.states[self.state]["foreground_activity"]
 
     def launch(self):
-        if self.state == self._home:
-            self.state = self.first
+        if self.state == self.home:
+            self.state, self.visited = self.first, []
 
     def stop(self, *, clear=False):
-        self.state, self._focus = self._home, None
+        self.state, self._focus = self.home, None
 
     def tap(self, x, y):
         """DroidBot also touches the labels inside a button, and they lead where the button does."""
@@ -90,15 +93,19 @@ class RecordedApp:
         return _png(self.states[self.state]["picture"])
 
     def receiver(self, x, y):
-        """The view that gets a tap: the last clickable one there, as it is drawn on top."""
-        views = reversed(self.states[self.state]["views"])
-        takers = (view for view in views if view["visible"] and view["clickable"])
-        return next((view for view in takers if hierarchy.holds(box_of(view), x, y)), None)
+        """The view that gets a tap: the last clickable one there, or its row if it is a list."""
+        views = self.states[self.state]["views"]
+        there = [view for view in views if view["visible"] and hierarchy.holds(box_of(view), x, y)]
+        target = next((view for view in reversed(there) if view["clickable"]), None)
+        if target and (target["class"] or "").endswith(("ListView", "GridView")):
+            return next((view for view in there if view["parent"] == target["temp_id"]), None)
+        return target
 
     def _follow(self, kind, is_it):
         for event in self.events[self.state]:
             if event["event_type"] == kind and is_it(event):
                 self.state, self._focus = event["stop_state"], None
+                self.visited.append(self.state)
                 return
 
 
