@@ -193,6 +193,20 @@ def test_an_agent_signs_in_by_labels_with_no_model(rig, android, tmp_path):
     assert list(tmp_path.glob("**/*.gguf")) == []
 
 
+def test_a_yes_or_a_no_must_hold_up(rig, android, model):
+    android.app.open("settings")
+
+    async def use():
+        async with connected(rig, "-m", model, "--local") as client:
+            checked = await called(client, "check", question="Is the dark theme on?")
+            assert (checked["answer"], checked["sources"]) == ("no", ["tree"])
+            android.later_dumps = "held"
+            checked = await called(client, "check", question="Is the dark theme on?")
+            assert checked["answer"] == "cannot tell"
+
+    asyncio.run(use())
+
+
 @asynccontextmanager
 async def held_at_the_screenshot(phone, client, tool, **arguments):
     """Yields the call once it has reported progress."""

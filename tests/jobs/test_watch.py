@@ -79,6 +79,20 @@ def test_it_waits_for_a_label_with_no_model(rig, android):
     assert android.inputs == []
 
 
+def test_a_yes_or_a_no_must_hold_up(rig, android, tiny):
+    android.app.open("settings")
+    watch = ["watch", "--local", *tiny, "--screen", "--choices=yes,no", "--interval=0", "--json"]
+    android.dumps = ["held"] * 2
+    done = rig.vlmhost(*watch, "--until=yes", "--timeout=300", "Is Wi-Fi on?").ok()
+    said = [(each["text"], each["flags"], each["sources"]) for each in done.records]
+    assert "cannot_tell" in said[0][1]
+    assert said[1:] == [("yes", [], ["tree"])]
+
+    android.later_dumps = "held"
+    done = rig.vlmhost(*watch, "--until", said[0][0], "--timeout=0", "Is Wi-Fi on?")
+    assert (done.status, done.records[0]["text"]) == (5, said[0][0])
+
+
 def test_it_finds_a_label_in_a_video(tmp_path):
     pages = (mail_app(name).screenshot() for name in ("loading", "message"))
     frames = [np.asarray(Image.open(io.BytesIO(page))) for page in pages]

@@ -122,5 +122,4 @@ def command(
         constraint=parse_constraint(choices, schema, generation.stop),
         as_json=as_json,
     )
-    if not watch.run(settings, console, keep):
-        sys.exit(1)
+    sys.exit(watch.run(settings, console, keep))

@@ -29,6 +29,8 @@ class PhoneTests:
         self.phone = Phone(
             config.getoption("vlmhost_serial"),
             any_attached=hasattr(config, "workerinput"),
+            model=config.getoption("vlmhost_model"),
+            local=config.getoption("vlmhost_local"),
             reporter=_Captured(),
         )
         # The first test's setup has begun already.

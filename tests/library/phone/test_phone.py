@@ -175,6 +175,26 @@ def test_a_password_that_the_app_shows_is_in_no_message_or_evidence(android, pho
     assert (pixels.shows(EMAIL), pixels.shows("ador", contains=True)) == (True, False)
 
 
+def test_asking(android, phone, stand_in, model, tmp_path):
+    android.app.open("settings")
+    remote = stand_in[1]
+    phone.close()
+    options = {"model": model, "local": True, "evidence": tmp_path}
+    remote("(asker := vlmhost.Phone(serial, **options)).connect()", options=options)
+    try:
+        assert remote("asker.ask('Is Wi-Fi on?')") is True
+        remote("""asker.ask('Does it say "Connected"?', expect='no')""")
+        with pytest.raises(CheckError, match=r"Fails: the answer to .* is no: .*\(by tree\)"):
+            remote("asker.ask('Is the dark theme on?')")
+        assert (tmp_path / "screen.png").exists()
+        android.later_dumps = "held"
+        for expected in ("yes", "no"):
+            with pytest.raises(CannotTellError):
+                remote("asker.ask('Is Wi-Fi on?', expected)", expected=expected)
+    finally:
+        remote("asker.close()")
+
+
 def test_a_phone_has_one_user_and_is_taken_again_after_a_lost_link(android, phone, stand_in):
     remote = stand_in[1]
     phone.connect()

@@ -51,3 +51,12 @@ def test_with_no_tree_and_no_place_for_evidence(tmp_path):
     with pytest.raises(CheckError, match=r'"••••" is shown[^$]*"Exit ••••" is not') as failure:
         screen.expect("Cards", "Exit x")
     assert "No evidence was saved" in failure.value.__notes__[0]
+
+
+def test_asking(model):
+    screen = Snapshot(*as_appium(), model=model)
+    assert screen.ask("Is Wi-Fi on?")
+    with pytest.raises(CheckError, match="is yes"):
+        screen.ask("Is Wi-Fi on?", expect="no")
+    with pytest.raises(CannotTellError):
+        Snapshot(mail_app("cards").screenshot(), model=model).ask("Is there an error?", "no")

@@ -23,10 +23,12 @@ from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.reader import Reader
 from vlmhost.jobs.read.scan import Scan
 from vlmhost.library.answer import Answer
+from vlmhost.library.doubts import CANNOT_TELL
 from vlmhost.library.model import Model
 from vlmhost.library.pointing import by_label, find
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.request import Request
+from vlmhost.library.yes_no import evidence_for, no_and_yes
 from vlmhost.prompt.messages import Message
 from vlmhost.text_layer.screen.query import Query
 
@@ -41,6 +43,8 @@ class TextResult:
 class CheckResult:
     answer: str
     probabilities: dict[str, float]
+    reason: str | None
+    sources: list[str]
 
 
 @dataclass
@@ -81,8 +85,9 @@ class Screen:
 
     def check(self, question: str, choices: Sequence[str], split: bool) -> CheckResult:
         answer = self._answer(question, split, Generation(), Choices(tuple(choices)))
-        shares = answer.probabilities or {}
-        return CheckResult(answer.text, {name: round(share, 3) for name, share in shares.items()})
+        shares = {name: round(share, 3) for name, share in (answer.probabilities or {}).items()}
+        said = "cannot tell" if CANNOT_TELL in answer.flags else answer.text
+        return CheckResult(said, shares, answer.reason, answer.sources)
 
     def locate(self, query: Query, split: bool) -> LocateResult:
         return LocateResult.of(self._locate(query, split))
@@ -133,7 +138,8 @@ class Screen:
         model = self._model(self._settings)
         model.info.for_pictures()
         model.load()  # a first start takes minutes, by when a screenshot would be stale
-        screen = model.pictures.attach(model.pictures.screenshot(), split=split)
+        picture = model.pictures.screenshot(tree=bool(no_and_yes(choices)))
+        screen = model.pictures.attach(picture, split=split)
         if BLANK_PICTURE in screen.tiling.doubts:  # the model would make something up
             raise InputError(
                 "The screen is blank: it is off or still loading, or an app hides its content. "
@@ -141,7 +147,10 @@ class Screen:
             )
         messages = [Message.of("user", text.question(question, has_pictures=True), [screen.tiling])]
         token = CancelToken(self._worker.cancel_token)
-        return model.complete(Request(messages, generation, choices, cancel_token=token))
+        evidence = evidence_for(question, choices, [screen], model.pictures.layers)
+        return model.complete(
+            Request(messages, generation, choices, evidence=evidence, cancel_token=token)
+        )
 
     def _model(self, settings: ModelSettings) -> Model:
         """One is loaded at a time, since a phone has little memory."""

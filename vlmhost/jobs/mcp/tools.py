@@ -55,7 +55,8 @@ def looking(screen: Screen, run: Run) -> Tools:
     ) -> CheckResult:
         """Answer a question about the phone's screen with yes or no, or one of other choices.
 
-        The probabilities sum to 1 even if no choice fits. Near an even split the model is guessing.
+        Quote a text or name a switch, and the screen's own text decides. A yes or a no that does
+        not hold up is "cannot tell". The probabilities sum to 1 even if no choice fits.
         """
         return await run(context, lambda: screen.check(question, choices, split))
 

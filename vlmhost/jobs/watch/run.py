@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from vlmhost.base.errors import InputError
+from vlmhost.base.errors import CANNOT_TELL, InputError
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.choices import Choices
 from vlmhost.constraints.parse import Constraint
@@ -14,8 +15,10 @@ from vlmhost.jobs.terminal.console import Console, write, write_json
 from vlmhost.jobs.terminal.printer import describe_flags
 from vlmhost.jobs.watch import views
 from vlmhost.jobs.watch.views import View, Watched
+from vlmhost.library import doubts
 from vlmhost.library.answer import Answer
 from vlmhost.library.session import Session
+from vlmhost.library.yes_no import no_and_yes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,9 +46,9 @@ class Watch:
         if self.min_probability is not None and not (self.until and 0 <= self.min_probability <= 1):
             raise InputError("--min-probability takes a number from 0 to 1, and needs --until.")
 
-    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> bool:
-        """False if the awaited answer never came, or if any answer does not fit its schema."""
-        all_fit = True
+    def run(self, settings: ModelSettings, console: Console, keep: float | None = None) -> int:
+        """The exit status, which is 0 only if the awaited answer came, or all fit their schema."""
+        all_fit, is_unsure = True, False
         with Session(lasting_model(settings, console, keep), system=self.system) as session:
             session.model.info.for_pictures()
             for view in self._views(session):
@@ -59,12 +62,15 @@ class Watch:
                 )
                 self._show(view, answer, console)
                 all_fit &= not answer.schema_error
-                if self._is_awaited(answer):
-                    return True
-        if self.until is not None:
-            sure = f" at --min-probability {self.min_probability}" if self.min_probability else ""
-            console.warn(f"The answer was not {self.until}{sure} {self.watched.span}.")
-        return self.until is None and all_fit
+                is_unsure = doubts.CANNOT_TELL in answer.flags
+                if self._is_awaited(answer) and not is_unsure:
+                    return 0
+        if self.until is None:
+            return 0 if all_fit else 1
+        sure = f" at --min-probability {self.min_probability}" if self.min_probability else ""
+        surely = "surely " if is_unsure else ""
+        console.warn(f"The answer was not {surely}{self.until}{sure} {self.watched.span}.")
+        return CANNOT_TELL if is_unsure else 1
 
     def _views(self, session: Session) -> Iterator[View]:
         pictures, watched = session.model.pictures, self.watched
@@ -72,7 +78,8 @@ class Watch:
             return views.of_video(pictures.reachable(watched.video), watched.interval)
         pictures.screenshot()  # without a device, fail before the model loads
         session.model.load()  # which does not count towards the timeout
-        return views.of_screen(pictures.screenshot, watched.interval, watched.timeout)
+        look = partial(pictures.screenshot, tree=bool(no_and_yes(self.constraint)))
+        return views.of_screen(look, watched.interval, watched.timeout)
 
     def _show(self, view: View, answer: Answer, console: Console) -> None:
         if self.as_json:
@@ -80,8 +87,8 @@ class Watch:
         else:
             sure = f"\t{answer.probabilities[answer.text]:.2f}" if answer.probabilities else ""
             write(f"{view.label}\t{' '.join(answer.text.split())}{sure}\n")
-        doubts = describe_flags(answer, self.generation.max_tokens)
-        for sentence in filter(None, [*doubts, answer.schema_error]):
+        flags = describe_flags(answer, self.generation.max_tokens)
+        for sentence in filter(None, [*flags, answer.schema_error]):
             console.warn(f"{view.label} {sentence}")
 
     def _is_awaited(self, answer: Answer) -> bool:

@@ -16,6 +16,7 @@ from vlmhost.base.formatting import format_time
 from vlmhost.inputs.doubts import DAMAGED_VIDEO
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.videos import Video
+from vlmhost.library.screen_picture import ScreenPicture
 
 # A video's frames are compared at about this size, within this many levels. In H.264 at CRF 20, a
 # key frame moves them by up to 20, and so can a small digit that changes. A needless question is
@@ -78,11 +79,14 @@ def moments(interval: float, timeout: float | None) -> Iterator[Moment]:
 def of_screen(
     look: Callable[[], Picture], interval: float, timeout: float | None
 ) -> Iterator[View]:
+    """A tree that comes after a failed or a stale dump counts as a change."""
     last: Image.Image | None = None
+    had_tree = False
     for moment in moments(interval, timeout):
         image = (picture := look()).decode()
-        if last is None or _differ(image, last, 0):
-            last = image
+        has_tree = isinstance(picture, ScreenPicture) and picture.screen.has_current_tree
+        if last is None or _differ(image, last, 0) or (has_tree and not had_tree):
+            last, had_tree = image, has_tree
             yield View(**vars(moment), picture=picture)
 
 

@@ -4,15 +4,20 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import ParamSpec, TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, Literal, ParamSpec, TypedDict, TypeVar, Unpack
 
 from vlmhost.base.errors import CannotTellError, CheckError, InputError, VlmhostError
 from vlmhost.base.files import PathLike
+from vlmhost.inputs import text
 from vlmhost.library.phone.actions import content_of
 from vlmhost.library.screen.evidence import save_evidence
 from vlmhost.text_layer.screen.element import Element
 from vlmhost.text_layer.screen.query import Query
+from vlmhost.text_layer.screen.screen import Screen
 from vlmhost.text_layer.screen.verdict import Verdict, listed, status_of
+
+if TYPE_CHECKING:
+    from vlmhost.library.session import Session
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -100,6 +105,19 @@ class Checks(ABC):
             self._require([Verdict(query, "fails", reason, verdict.screen, verdict.matches)])
         return texts.pop()
 
+    @step
+    def ask(self, question: str, expect: Literal["yes", "no"] = "yes") -> Literal[True]:
+        """Fail unless there is good evidence for that answer. So it needs no `assert`."""
+        from vlmhost.library.phone.question import judge_answer
+
+        if expect not in ("yes", "no"):
+            raise InputError(f'`expect` is "yes" or "no", not {expect!r}.')
+        if not text.checked(question).strip():
+            raise InputError("The question is empty. Say what you want to know about the screen.")
+        session = self._session()  # first, since a download can take minutes
+        self._require([judge_answer(session, self._look(), question, expect)])
+        return True
+
     def save_latest(self) -> str:
         """Saves what the last check or action saw. Returns a line that says where, or why not."""
         if self.evidence is None or not self.latest:
@@ -114,6 +132,12 @@ class Checks(ABC):
     def _judge(
         self, queries: Sequence[Query], timeout: float | None, scroll: bool
     ) -> Sequence[Verdict]: ...
+
+    @abstractmethod
+    def _look(self) -> Screen: ...
+
+    @abstractmethod
+    def _session(self) -> "Session": ...
 
     def _for_field(self, query: Query) -> Query:
         return query

@@ -1,7 +1,7 @@
 """A phone that a test drives."""
 
 from collections.abc import Sequence
-from typing import Self, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from vlmhost.adb import apps, input, keyboard
 from vlmhost.adb.claim import Claim, claim
@@ -13,7 +13,11 @@ from vlmhost.library.phone.checks import Checks, Matching, step
 from vlmhost.library.screen.live import LiveScreen
 from vlmhost.text_layer.finder import LayerFinder
 from vlmhost.text_layer.screen.query import Query
+from vlmhost.text_layer.screen.screen import Screen
 from vlmhost.text_layer.screen.verdict import Verdict
+
+if TYPE_CHECKING:
+    from vlmhost.library.session import Session
 
 
 class Phone(Checks):
@@ -21,6 +25,7 @@ class Phone(Checks):
 
     With no serial it is the only one attached, or with `any_attached` the first that is free.
     Checks and actions wait up to `timeout` seconds. A failure is saved in the folder `evidence`.
+    `model` is for `ask`, and runs on the phone, or with `local` on this computer.
     """
 
     def __init__(
@@ -30,6 +35,8 @@ class Phone(Checks):
         any_attached: bool = False,
         timeout: float = defaults.CHECK_SECONDS,
         evidence: PathLike | None = None,
+        model: PathLike = defaults.MODEL,
+        local: bool = False,
         reporter: Reporter | None = None,
     ) -> None:
         super().__init__(evidence)
@@ -38,6 +45,8 @@ class Phone(Checks):
         self._any_attached = any_attached
         self._reporter = reporter or Reporter()
         self._finder = LayerFinder(self._reporter)
+        self._model, self._local = model, local
+        self._asking: Session | None = None
         self._held: tuple[Claim, LiveScreen] | None = None
         self._field_ids: dict[Query, str] = {}  # of those typed into, whose hints are then gone
 
@@ -58,6 +67,9 @@ class Phone(Checks):
 
     def close(self) -> None:
         """Leave the phone to others. A further use takes it again."""
+        if self._asking:
+            self._asking.close()
+            self._asking = None
         if self._held:
             self._held[0].release()
             self._held = None
@@ -130,6 +142,18 @@ class Phone(Checks):
         self, queries: Sequence[Query], timeout: float | None, scroll: bool
     ) -> Sequence[Verdict]:
         return self._live().wait(queries, self._seconds(timeout), scroll)
+
+    def _look(self) -> Screen:
+        return self._live().look(insist=True)
+
+    def _session(self) -> "Session":
+        from vlmhost.library.session import Session
+
+        serial = self.serial  # which ends a session whose link was lost
+        self._asking = self._asking or Session(
+            self._model, serial=serial, local=self._local, reporter=self._reporter
+        )
+        return self._asking
 
     def _for_field(self, query: Query) -> Query:
         """A hint goes when its field is typed into. The field's id then stands in for it."""
