@@ -120,8 +120,7 @@ def test_it_only_looks_unless_taps_are_allowed(rig, phone, pointer, doctags_mode
                 assert "Unknown tool" in await refusal(client, tool, thing="it")
 
             read = await called(client, "read")
-            assert re.match(r"[a-z]{5}", read["text"])
-            assert read["flags"] in (["cut"], ["loop"])  # the tiny model never ends
+            assert read["text"] == "Sign in"  # from the text layer, as the tiny model never ends
             (runner,) = eventually(lambda: len(ids := phone.runners()) == 1 and ids)
             assert doctags_model.name in phone.shell(f"cat /proc/{runner}/cmdline").stdout
             Image.new("RGB", (360, 800)).save(phone.tmp / "shown.png")

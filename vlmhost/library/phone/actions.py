@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 from vlmhost.adb import input, keyboard
 from vlmhost.adb.touch import ScreenChangedError
@@ -27,7 +28,11 @@ def tap(
     scroll: bool = False,
     decide: Judge = judge_target,
 ) -> Verdict:
-    """The keyboard is hidden only if it may be in the way, since suggestions would go with it."""
+    """The keyboard is hidden only after a look, and if it may be in the way.
+
+    Suggestions would go with it. And right after an action it may be going by itself, so that Back
+    would reach the app.
+    """
     if keyboard.is_shown(live.link):
         with suppress(ScreenChangedError):
             if verdict := live.tap(query, 0, decide=decide):
@@ -90,6 +95,9 @@ def _judge_field(screen: Screen, query: Query) -> Verdict:
     targets = [*fields.values()] or [each for each in named if each.source == "ocr"]
     if not targets:
         return replace(verdict, outcome="fails", reason=f"{query} is not a text field's label")
+    if screen.keyboard and not fields:  # only its coming up can show that a field was tapped
+        reason = f"nothing was typed: the keyboard stays up, and no tree has {query}"
+        return replace(verdict, outcome="cannot tell", reason=reason)
     return only_target(replace(verdict, matches=targets))
 
 
@@ -98,24 +106,26 @@ def _focus(live: LiveScreen, query: Query, timeout: float, scroll: bool) -> Verd
 
     A keyboard that comes up after the tap proves that it reached a field, and costs no dump.
     """
-    keyboard.hide(live.link)
     tapped = tap(live, query, timeout, scroll, _judge_field)
     if not tapped or tapped.matches[0].focused:
         return tapped
     if not tapped.screen.keyboard and keyboard.wait_until(live.link, shown=True):
         return tapped
-    moved = live.target(query, timeout, decide=partial(_judge_moved_focus, tapped.screen))
+    moved = live.target(query, timeout, decide=partial(_judge_moved_focus, tapped))
     return tapped if moved else moved
 
 
-def _judge_moved_focus(before: Screen, screen: Screen, query: Query) -> Verdict:
+def _judge_moved_focus(tapped: Verdict, screen: Screen, query: Query) -> Verdict:
+    """A field that is new will do, since a search bar often opens a screen with the real one."""
+    before, wanted = tapped.screen, tapped.matches[0].node
     if screen.keyboard and not before.keyboard:
         return Verdict(query, "holds", "the keyboard has come up", screen)
     if not (before.tree and screen.tree):
         lack = (screen if before.tree else before).why_no_tree
         reason = f"nothing was typed: no keyboard came up for {query}, and {lack}"
         return Verdict(query, "cannot tell", reason, screen)
-    if _is_same(_focused_field(before), _focused_field(screen)):
+    focused = _focused_field(screen)
+    if any(_is_same(each, focused) for each in before.tree.nodes if each is not wanted):
         reason = f"nothing was typed: a tap on {query} left the focus in another field"
         return Verdict(query, "fails", reason, screen)
     return Verdict(query, "holds", "no other field has the focus", screen)
@@ -136,8 +146,8 @@ def _judge_any_focus(screen: Screen, query: Query) -> Verdict:
 def _judge_change(field: Node, screen: Screen, query: Query) -> Verdict:
     """An app may format or cut what is typed, so any change will do."""
     nodes = screen.tree.nodes if screen.tree else []
-    now = _focused_field(screen) or next((each for each in nodes if _is_same(each, field)), None)
-    if now and _is_same(now, field) and now.text == field.text and screen.has_current_tree:
+    now = _focused_field(screen) or next((each for each in nodes if _is_same(field, each)), None)
+    if _is_same(field, now) and screen.has_current_tree:
         return Verdict(query, "fails", f"typing changed nothing in {query}", screen)
     return Verdict(query, "holds", "the field has changed", screen)
 
@@ -147,5 +157,7 @@ def _focused_field(screen: Screen) -> Node | None:
     return next((each for each in nodes if each.is_editable and "focused" in each.flags), None)
 
 
-def _is_same(one: Node | None, other: Node | None) -> bool:
-    return bool(one and other and (one.id, one.number) == (other.id, other.number))
+def _is_same(one: Node, other: Node | None) -> bool:
+    """In two trees: the same view, with the same text."""
+    facts = attrgetter("id", "number", "class_name", "text")
+    return other is not None and facts(one) == facts(other)

@@ -1,5 +1,6 @@
 """A phone that a test drives."""
 
+import weakref
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self, Unpack
 
@@ -176,4 +177,5 @@ class Phone(Checks):
             live = LiveScreen(ours.link, self._reporter, self._finder)
             live.secrets = self.secrets
             self._held = ours, live
+            weakref.finalize(self, ours.release)
         return self._held[1]
