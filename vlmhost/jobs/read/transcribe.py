@@ -48,6 +48,7 @@ def transcribe(
             text += piece
             if has_overrun and count % _CHECK_EVERY == 0 and has_overrun(text):
                 answer.cancel()
+                answer.wait()  # an answer that is dropped under way would end the runner
                 return Reading(text[: doctags_loop_start(text, is_cut=True)], LOOP)
             if first_cell and doctags.EMPTY_TABLE.search(text[-_TABLE_START:]):
                 answer.cancel()
