@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from tests.support.android import recorded
 from vlmhost import Answer, Session
 from vlmhost.inputs.attachment import Attachment
 from vlmhost.library.doubts import CANNOT_TELL
@@ -24,9 +25,12 @@ TRUTHS = ("yes", "no")
 Counts = Counter[tuple[str, str]]  # of each truth and outcome
 
 
-def tree_of(picture: Path) -> Path | None:
-    tree = picture.with_name(picture.name.replace("screen_", "state_")).with_suffix(".xml")
-    return tree if tree.exists() else None
+def tree_of(picture: Path) -> Path | str | None:
+    """DroidBot keeps its trees as JSON."""
+    state = picture.with_name(picture.name.replace("screen_", "state_")).with_suffix(".json")
+    if picture.name.startswith("screen_") and state.exists():
+        return recorded.tree_of(json.loads(state.read_text()))
+    return dump if (dump := picture.with_suffix(".xml")).exists() else None
 
 
 def ways(session: Session, picture: Path) -> Iterator[tuple[str, Attachment]]:

@@ -80,6 +80,7 @@ def test_it_does_not_decide_what_asks_for_more_than_that(question):
         ("settings", "Is the Bluetooth switch off?", True),
         ("settings", 'Is there a "Not connected" button?', True),
         ("photos", 'Is "upload" absent?', True),
+        ("settings", "Is any switch on?", True),
         ("photos", "Is the spinner gone?", False),
         ("cards", 'Is "Error" absent?', True),
     ],
@@ -106,5 +107,8 @@ def test_what_the_screen_confirms_needs_less_of_the_model():
     assert outcome("photos", "Is the list empty?", 0.45) is True
     assert outcome("photos", "Are any photos shown?", 0.5) is None
     assert outcome("photos", "Is the user logged in?", 0.5) is None
+    titled = [outcome(page, "Is the Settings page open?", 0.5) for page in ("settings", "inbox")]
+    assert titled == [True, None]
+    assert outcome("settings", "Is the theme Cards?", 0.5) is None
     assert outcome("sign in", "Is a login form visible?", 0.01) is None
     assert [outcome("inbox", "Is there a cat?", each) for each in (0.05, 0.95)] == [False, True]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from vlmhost.text_layer.layer import Source
 
-# How far from even the log-odds must be for an answer to hold up. Tuned for SmolVLM2-500M, with
-# `python -m bench.screen_questions`.
-_MARGIN = 0.5
+# The log-odds of yes between which no answer holds up. They were tuned for SmolVLM2-500M with
+# bench/screen_questions.py. Asking the opposite too, other wordings and a close look did not help.
+_UNSURE = (-0.9, 0.5)
 _CERTAIN = 20.0
 
 
@@ -42,6 +42,6 @@ class Evidence:
         return Weighed(
             is_yes,
             1 / (1 + math.exp(-odds)),
-            abs(odds) >= _MARGIN and is_yes not in self.excludes,
+            not _UNSURE[0] < odds < _UNSURE[1] and is_yes not in self.excludes,
             f"{model}, and {self.reason}",
         )

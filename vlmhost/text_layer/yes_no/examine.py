@@ -17,6 +17,8 @@ def examine(screen: Screen, text: str) -> Evidence:
         return Evidence("the question is no simple English one, whose words could be looked up")
     if state := labels.of_state(screen, question):
         return state
+    if labels.asks_for_states(question):
+        return labels.unsure("only the state of one switch, named by its label, can be looked up")
     if question.only_asks_for_quotes:
         return labels.of_quotes(screen, question)
     return weigh_words(screen, question)

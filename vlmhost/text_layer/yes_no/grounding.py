@@ -1,7 +1,7 @@
 """How much of what a free question speaks of is on the screen."""
 
-import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from vlmhost.text_layer.layer import Box
@@ -12,9 +12,10 @@ from vlmhost.text_layer.yes_no import labels, parts
 from vlmhost.text_layer.yes_no.evidence import Evidence
 from vlmhost.text_layer.yes_no.question import CONTROLS, Question, words_of
 
-# What each finding adds to the model's log-odds. Tuned with `evidence._MARGIN`.
-_CONFIRMED, _MOSTLY, _PARTLY, _UNCONFIRMED, _REFUTED = 1.3, 0.5, 0.0, 0.0, -2.0
+# What a finding adds to the model's log-odds. Tuned with `evidence._UNSURE`.
+_CONFIRMED, _REFUTED = 1.3, 2.0
 
+_TITLE, _NEAR = 0.2, 0.05  # of the shorter side: how far down a title begins, and a row's gaps
 _TOOLBAR = frozenset({"toolbar", "appbar", "actionbar", "titlebar", "header"})
 _WHOLE = frozenset({"background", "mode", "theme"})
 _SYNONYMS = [
@@ -28,84 +29,108 @@ _SYNONYMS = [
     )
 ]
 
-Finding = tuple[str, bool | None]
-"""Something that a question speaks of, and whether the screen has it."""
+
+@dataclass(frozen=True)
+class _Finding:
+    name: str  # of something that a question speaks of
+    is_there: bool | None
+    places: Sequence[Element] = ()  # where it is printed
 
 
 def weigh_words(screen: Screen, question: Question) -> Evidence:
-    findings = dict(_findings(screen, question))
-    confirmed, refuted, unknown = (
-        [name for name, found in findings.items() if found is value]
-        for value in (True, False, None)
-    )
-    if refuted:
-        reason, is_so = f"the screen has no {_listed(refuted)}", False
-    elif confirmed and not unknown:
-        reason, is_so = f"the screen has {_listed(confirmed)}", True
-    else:
+    named = list(_of_names(screen, question))
+    findings = [*named, *_of_topics(screen, question, [e for f in named for e in f.places])]
+    if refuted := [each for each in findings if each.is_there is False]:
+        return _leaning(question.is_negated, _REFUTED, f"the screen has no {_listed(refuted)}")
+    unknown = [each for each in findings if each.is_there is None]
+    if unknown or not findings:
         reason = f"nothing on the screen confirms {_listed(unknown) or 'it'}"
-        if question.is_negated:  # a small model overlooks the negation
-            return labels.unsure(reason)
-        lean = _MOSTLY if len(confirmed) > len(unknown) else _PARTLY if confirmed else _UNCONFIRMED
-        return Evidence(reason, lean=lean)
-    is_yes = is_so != question.is_negated
-    lean = _CONFIRMED if is_so else -_REFUTED
-    return Evidence(reason, lean=lean if is_yes else -lean, excludes=(not is_yes,))
+    elif not _are_together([each.places for each in findings if each.places], screen):
+        reason = f"the screen has {_listed(findings)}, but far apart"
+    else:
+        return _leaning(not question.is_negated, _CONFIRMED, f"the screen has {_listed(findings)}")
+    # A small model overlooks a negation.
+    return labels.unsure(reason) if question.is_negated else Evidence(reason)
 
 
-def _findings(screen: Screen, question: Question) -> Iterator[Finding]:
-    elements = _in_scope(screen, question)
+def _leaning(is_yes: bool, weight: float, reason: str) -> Evidence:
+    return Evidence(reason, lean=weight if is_yes else -weight, excludes=(not is_yes,))
+
+
+def _of_names(screen: Screen, question: Question) -> Iterator[_Finding]:
+    """One that is printed nowhere is not there, unless it can be there without print."""
     may_be_icon = not screen.has_current_tree and not CONTROLS.isdisjoint(question.words)
-    # An app or a page need not show its own name.
-    may_be_unnamed = bool(re.search(r"[A-Z]\w+ (app|screen|page|logo)\b", question.text))
-    is_all_read = not screen.reader.whole.doubts
-    named: list[Element] = []
+    is_unsure = may_be_icon or question.names_a_screen or screen.reader.whole.doubts
+    elements = _in_scope(screen, question)
     for text in (*question.quotes, *question.labels, *question.names):
         holding = labels.holding(elements, words_of(text))
         whole = [each for each in holding if words_of(each.text) == words_of(text)]
-        named += whole or holding
-        if holding:
-            yield quoted(text), True if whole or text not in question.labels else None
+        if whole or (holding and text not in question.labels):
+            yield _Finding(text, True, whole or holding)
         else:
-            yield (
-                quoted(text),
-                False if is_all_read and not (may_be_icon or may_be_unnamed) else None,
-            )
+            yield _Finding(text, None if holding or is_unsure else False)
 
-    topics = question.topics
-    printed = _printed(elements)
-    joined = {word for pair in pairwise(topics) if _stem("".join(pair)) in printed for word in pair}
-    has_colour = not parts.COLOURS.isdisjoint(topics)
-    is_about_looks = has_colour and not {"option", "offered", "setting"} & set(question.words)
+
+def _of_topics(screen: Screen, question: Question, named: Sequence[Element]) -> Iterator[_Finding]:
+    """One that is printed nowhere may still be what the screen shows."""
+    topics, printed = question.topics, _printed(_in_scope(screen, question))
+    if "empty" in topics and "empty" in printed:  # the label need not say what is
+        topics = ["empty"]
+    for pair in pairwise(topics):  # "zip code" may be printed as one word
+        if places := printed.get(_stem("".join(pair))):
+            printed |= dict.fromkeys(map(_stem, pair), places)
+    is_offered = {"option", "offered", "setting"} & set(question.words)
+    is_about_looks = not is_offered and not (parts.COLOURS | {"dimmed"}).isdisjoint(topics)
     for word in topics:
+        if is_about_looks and word in _TOOLBAR | _WHOLE:
+            continue
         if is_about_looks and word in parts.COLOURS:
             box = _coloured_box(screen, question, named)
-            yield word, parts.has_colour(screen.image, word, box)
-        elif (is_about_looks or "dimmed" in topics) and word in _TOOLBAR | _WHOLE:
-            continue
+            yield _Finding(word, parts.has_colour(screen.image, word, box))
         elif find := parts.PARTS.get(word) or parts.PARTS.get(_stem(word)):
-            if (found := find(screen)) is not None or word not in ("list", "menu"):
-                yield word, found
+            # Beside a name, these two say no more than where it is.
+            if (is_there := find(screen)) is not None or word not in ("list", "menu"):
+                yield _Finding(word, is_there)
         else:
-            yield word, True if word in joined or _forms(word) & printed else None
+            places = [each for form in _forms(word) for each in printed.get(form, ())]
+            yield _Finding(word, True if places else None, places)
 
 
 def _in_scope(screen: Screen, question: Question) -> list[Element]:
-    """What a question says of a dialog is not found behind it."""
+    """What is said of a dialog is not found behind it, and a screen's name is its title."""
     speaks_of_it = {"dialog", "popup", "modal", "menu"} & set(question.words)
     box = parts.dialog_box(screen) if speaks_of_it and "behind" not in question.words else None
+    if question.names_a_screen:
+        return [each for each in screen.elements() if _may_be_title(each, screen)]
     return [each for each in screen.elements() if not box or box.contains(*each.centre)]
 
 
-def _printed(elements: Sequence[Element]) -> set[str]:
+def _may_be_title(element: Element, screen: Screen) -> bool:
+    is_high = element.box.top < _TITLE * min(screen.image.size)
+    return is_high and element.kind == "text" and not element.clickable
+
+
+def _are_together(places: Sequence[Sequence[Element]], screen: Screen) -> bool:
+    """Whether one row has them all. "Battery" and "50" in two rows say nothing of each other."""
+    reach = _NEAR * min(screen.image.size)
+
+    def is_near(one: Element, other: Element) -> bool:
+        return max(one.box.top, other.box.top) - min(one.box.bottom, other.box.bottom) < reach
+
+    first, *others = places or [[]]
+    return not others or any(
+        all(any(is_near(one, other) for other in each) for each in others) for one in first
+    )
+
+
+def _printed(elements: Sequence[Element]) -> dict[str, list[Element]]:
     """A label such as "No photos" shows that something is empty, and nothing of photos."""
-    found: set[str] = set()
+    found: dict[str, list[Element]] = {}
     for element in elements:
         words = words_of(element.text)
-        if "empty" in words or (words and words[0] in labels.DENIALS):
-            found.add("empty")
-        else:
-            found.update(map(_stem, words))
+        is_denial = "empty" in words or (words and words[0] in labels.DENIALS)
+        for word in ["empty"] if is_denial else words:
+            found.setdefault(_stem(word), []).append(element)
     return found
 
 
@@ -134,5 +159,5 @@ def _coloured_box(screen: Screen, question: Question, named: Sequence[Element]) 
     return None
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(name if name.startswith('"') else f'"{name}"' for name in names)
+def _listed(findings: Sequence[_Finding]) -> str:
+    return ", ".join(dict.fromkeys(quoted(each.name) for each in findings))

@@ -22,7 +22,7 @@ _SWITCH = (
     r"(?:toggle switch|switch|toggle|check ?box|box|radio button|button|option|setting|tab|field)"
 )
 _STATE = re.compile(
-    rf"(?:(?:is|has) )?(?:the )?(?:{_SWITCH} (?:for|next to|labell?ed|named) )?(?P<name>.+?)"
+    rf"(?:(?:is|are|has) )?(?:the )?(?:{_SWITCH} (?:for|next to|labell?ed|named) )?(?P<name>.+?)"
     rf"(?: (?P<role>{_SWITCH}))?(?: is)?(?: (?:currently|now|still|been))?(?P<denied> not)?"
     rf"(?: (?:turned|switched|toggled|set to))? (?P<state>{'|'.join(_STATES)})(?: now)?\W*",
     re.IGNORECASE,
@@ -87,7 +87,7 @@ def of_state(screen: Screen, question: Question) -> Evidence | None:
     label = _label_for(screen, name)
     is_tree_state = state in ("enabled", "disabled", "selected", "unselected", "focused")
     if not label:
-        if asked["role"] or question.quotes or not is_tree_state:
+        if asked["role"] or question.quotes or not is_tree_state:  # or it may be no label at all
             return unsure(f"there is no label {quoted(name)} whose state could be looked up")
         return None
     switches = [each for each in screen.switches() if Query(label).names(each)]
@@ -98,7 +98,7 @@ def of_state(screen: Screen, question: Question) -> Evidence | None:
     else:
         state_asked = "on"
     verdict = judge(screen, Query(label, state=state_asked))
-    is_control = bool(asked["role"]) or state_asked in ("on", "focused")
+    is_control = asked["role"] or any("Button" in each.role for each in verdict.matches)
     if state_asked == "enabled" and not is_control and verdict.outcome != "cannot tell":
         return unsure(f"{quoted(label)} has no switch, which would tell whether it is {state}")
     if state_asked == "selected" and verdict.outcome == "fails" and not _has_selection(screen):
@@ -107,6 +107,13 @@ def of_state(screen: Screen, question: Question) -> Evidence | None:
     if found.answer is None:
         return found
     return replace(found, answer=(found.answer == _STATES[state]) != bool(asked["denied"]))
+
+
+def asks_for_states(question: Question) -> bool:
+    """A small model is as sure that a switch is on when it is off."""
+    return bool(_STATE.fullmatch(question.text)) and bool(
+        re.search(r"\b(switch|toggle|check ?box)", question.text, re.IGNORECASE)
+    )
 
 
 def _label_for(screen: Screen, name: str) -> str | None:

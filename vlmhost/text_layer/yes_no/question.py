@@ -97,6 +97,12 @@ class Question:
         return self._negations > 0
 
     @property
+    def names_a_screen(self) -> bool:
+        """As in "Is the Settings page open?". A screen or an app need not show its name."""
+        before = re.findall(r"([\w'\"-]+) (?:screen|page|app|logo)\b(?! bar)", self.text)
+        return any(word.lower() not in _GRAMMAR - {"about"} for word in before)
+
+    @property
     def is_loose(self) -> bool:
         """Whether a part of a label will do."""
         return not _LOOSE.isdisjoint(self.words)
@@ -104,7 +110,13 @@ class Question:
     @property
     def only_asks_for_quotes(self) -> bool:
         plain = _GRAMMAR | _SHOWING | _ROLES | _ABSENCE
-        if self.labels or self.names or not self.quotes or not plain.issuperset(self.words):
+        if (
+            self.labels
+            or self.names
+            or self.names_a_screen
+            or not self.quotes
+            or not plain.issuperset(self.words)
+        ):
             return False
         # As in 'Is "Wi-Fi" on?', or 'Is "OK" in the title?', these ask where or how it is.
         placed = re.search(r"\b(on|in|at|by|from|to|for)\W*$", self.text, re.IGNORECASE)
