@@ -125,6 +125,8 @@ def test_typing_replaces_a_fields_text_and_goes_on_at_the_cursor(android, phone)
     phone.type("Paris", into="City")
     phone.type("Rome", into="City")  # whose hint has gone
     assert phone.text_of("City") == android.app.view("city").value == "Rome"
+    phone.type("Oslo", into="Rome")
+    assert android.app.view("city").value == "Oslo"
     assert "keyevent KEYCODE_BACK" not in android.inputs
 
 

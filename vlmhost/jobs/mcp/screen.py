@@ -1,6 +1,7 @@
 """What the tools do. Each takes a new screenshot, and none returns its pixels."""
 
 import dataclasses
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -125,8 +126,8 @@ class Screen:
         location = by_label.locate(live.look(), query, text_layer=settings.text_layer)
         if not by_label.is_for_model(location, query):
             return location
-        if by_label.is_known_not_to_point(settings.model):
-            return by_label.unfound(location, why_not_pointing(settings.model))
+        if by_label.is_known_not_to_point(name := os.fspath(settings.model)):
+            return by_label.unfound(location, why_not_pointing(name))
         model, token = self._model(settings), self._worker.cancel_token
         return find.by_model(model, query.text, location, live.look, split=split, parent=token)
 

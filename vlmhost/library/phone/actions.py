@@ -12,6 +12,7 @@ from vlmhost.library.screen.live import Judge, LiveScreen
 from vlmhost.text_layer.screen import tree_labels
 from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.screen import Screen
+from vlmhost.text_layer.screen.spelling import skeleton
 from vlmhost.text_layer.screen.tree import Node
 from vlmhost.text_layer.screen.verdict import Verdict, judge, judge_target, only_target
 
@@ -60,29 +61,23 @@ def type_into(
     if not verdict:
         return verdict
     field = next((each.node for each in verdict.matches), None)
-    if field and query and (count := len(content_of(field, query))):
-        # A text can have more lines, and MOVE_END goes only to the end of one.
+    if field and query and not field.shows_hint and (count := len(field.text)):
+        # Most trees do not tell a hint from a text. MOVE_END goes only to the end of one line.
         input.press(live.link, "move_end", *["del"] * count, *["forward_del"] * count)
     input.type_text(live.link, text)
-    if field and text not in ("", field.text) and "password" not in field.flags:
+    if field and "password" not in field.flags and skeleton(text) not in ("", skeleton(field.text)):
         taken = live.target(verdict.query, timeout, decide=partial(_judge_change, field))
         return verdict if taken else taken
     return verdict
 
 
 def is_plain(typed: Verdict) -> bool:
-    """Whether the field is known not to be for a password."""
+    """Whether the field is known not to be for a password. A stale tree can have an old focus."""
     field = typed.matches[0].node if len(typed.matches) == 1 else None
-    if not (field and field.is_editable) or "password" in field.flags:
+    if typed.query is _FOCUSED or not (field and field.is_editable) or "password" in field.flags:
         return False
     names = (typed.query.text, field.id.rpartition("/")[2], field.hint, field.description)
     return not any(map(_SECRET_NAME.search, (*names, field.text)))
-
-
-def content_of(field: Node, query: Query) -> str:
-    """An empty field's text is its hint, and most trees do not say so."""
-    is_hint = field.shows_hint or field.text.casefold() == query.text.casefold()
-    return "" if is_hint else field.text
 
 
 def _judge_field(screen: Screen, query: Query) -> Verdict:

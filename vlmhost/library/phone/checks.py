@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Literal, ParamSpec, TypedDict, TypeVar, Unpack
 from vlmhost.base.errors import CannotTellError, CheckError, InputError, VlmhostError
 from vlmhost.base.files import PathLike
 from vlmhost.inputs import text
-from vlmhost.library.phone.actions import content_of
 from vlmhost.library.screen.evidence import save_evidence
 from vlmhost.text_layer.screen.element import Element
 from vlmhost.text_layer.screen.query import Query
@@ -160,6 +159,8 @@ def _text_of(match: Element, verdict: Verdict) -> str:
     field = verdict.screen.field_of(match) if is_caption or match.editable else None
     if not (field and field.node):
         return match.label
-    if field.password:
-        return ""
-    return content_of(field.node, query) if is_caption or field.node.shows_hint else field.node.text
+    # An empty field's text is its hint, and most trees do not say so.
+    is_hint = field.node.shows_hint or (
+        is_caption and match.node is field.node and match.kind == "text"
+    )
+    return "" if field.password or is_hint else field.node.text

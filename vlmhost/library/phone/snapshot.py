@@ -1,5 +1,6 @@
 """Checks on a screenshot that another tool took, such as Appium or uiautomator2."""
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -52,11 +53,11 @@ class Snapshot(Checks):
         return self._screen
 
     def _session(self) -> "Session":
-        return _session_of(self._model)
+        return _session_of(os.fspath(self._model))
 
 
 @cache
-def _session_of(model: PathLike) -> "Session":
+def _session_of(model: str) -> "Session":
     """Its runner serves all snapshots, and ends with this process."""
     from vlmhost.library.session import Session
 
