@@ -74,7 +74,10 @@ def test_waiting_and_scrolling(android, remote):
     assert remote("check('Inbox', timeout=60)").startswith("Holds")
 
     def pages():
-        return {"list": Page(List(rows=[View(f"Row {number}") for number in range(1, 19)]))}
+        return {
+            "list": Page(List(rows=[View(f"Row {number}") for number in range(1, 19)])),
+            "loading": Page(View("Please wait"), then=(1, "list")),
+        }
 
     for dumps in ("ok", "held"):
         android.show(DrawnApp(pages))
@@ -87,6 +90,9 @@ def test_waiting_and_scrolling(android, remote):
     android.show(DrawnApp(pages))
     assert remote("check('Row 13', absent=True, scroll=True)").startswith("Fails")
     assert len(android.inputs) == 1
+    android.show(DrawnApp(pages))
+    android.app.open("loading")
+    assert remote("check('Row 18', scroll=True, timeout=60)").startswith("Holds")
 
 
 def test_locate_taps_one_label_that_nothing_covers(rig, android):

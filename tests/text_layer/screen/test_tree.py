@@ -65,9 +65,10 @@ def test_what_android_writes_and_xml_forbids():
         ('<!DOCTYPE h [<!ENTITY e "x">]><hierarchy><node text="&e;"/></hierarchy>', "entity"),
         ("<hierarchy>" + "<node>" * 1000, "limit"),
         ("<hierarchy>" + "<node/>" * (MAX_NODES + 1), "limit"),
+        ("<hierarchy>" + node("Text", (0, 0, 9, 9), text="a") * 1001 + "</hierarchy>", "labels"),
         (b" " * 17_000_000, "16 MB"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_refusals(source, phrase):
     with pytest.raises(InputError, match=f"Cannot use dump.xml .*{phrase}"):

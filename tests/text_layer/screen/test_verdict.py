@@ -70,7 +70,8 @@ def test_a_switchs_own_text_loses_only_what_is_not_drawn():
     app = app_of(View("Dark theme"), View("Mobile data"))
     tree = app.tree().replace("TextView", "Switch").replace("Dark theme", "Dark theme EIN")
     screen = screen_of(app, tree.replace('checkable="false"', 'checkable="true"'))
-    assert outcome(screen, "Dark theme", state="off") == HOLDS
+    assert outcome(screen, "Dark theme", state="off") == outcome(screen, "Dark theme EIN") == HOLDS
+    assert [each.text for each in screen.elements()] == ["Dark theme", "Mobile data"]
     assert [outcome(screen, each) for each in ("Dark", "Mobile")] == [FAILS, FAILS]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from vlmhost.adb import input, keyboard, pictures, touch, views
 from vlmhost.adb.shell import Link
-from vlmhost.base.errors import InputError
+from vlmhost.base.errors import CANNOT_TELL, InputError
 from vlmhost.base.progress import Reporter
 from vlmhost.library.screen.scrolling import has_moved, scrolling_area
 from vlmhost.text_layer.finder import LayerFinder
@@ -98,50 +98,47 @@ class LiveScreen:
         if not timeout >= 0:
             raise InputError(f"A timeout is 0 seconds or more, not {timeout}.")
         deadline = time.monotonic() + timeout
-        insist = any(each.state or each.id for each in queries)
-        settled = self._scroll(decide, queries, insist) if scroll else {}
+        settled: dict[Query, Verdict] = {}  # by parts of the list that have been scrolled past
+        end: Screen | None = None
         while True:
+            screen = self.look(insist=_needs_tree(queries))
+            if scroll and not screen.is_hidden and (end is None or has_moved(end, screen)):
+                screen, has_ended = self._scroll(decide, queries, screen, settled)
+                end = screen if has_ended else None
             is_last = time.monotonic() >= deadline
-            screen = self._latest if scroll and self._latest else self.look(insist=insist)
             verdicts = [settled[q] if q in settled else decide(screen, q) for q in queries]
-            is_open = any(not each and each.query not in settled for each in verdicts)
-            if is_last or not is_open:
+            if is_last or all(each or each.query in settled for each in verdicts):
                 return verdicts
-            scroll = False
             time.sleep(min(_PAUSE, max(deadline - time.monotonic(), 0)))
 
     def _scroll(
-        self, decide: Judge, queries: Sequence[Query], insist: bool
-    ) -> dict[Query, Verdict]:
-        """Down until each label was seen or the list ends. Returns what no later look changes."""
-        settled: dict[Query, Verdict] = {}
+        self, decide: Judge, queries: Sequence[Query], screen: Screen, settled: dict[Query, Verdict]
+    ) -> tuple[Screen, bool]:
+        """Down until each label was seen. Returns the last look, and whether the list has ended."""
         doubted: dict[Query, Verdict] = {}
-        screen = self.look(insist=insist)
         for _ in range(MAX_SWIPES):
-            seen = set(settled)
-            for query in (each for each in queries if each not in settled):
-                verdict = decide(screen, query)
-                if any(not each.covered for each in verdict.matches):
-                    seen.add(query)
-                    settled[query] = verdict
-                elif verdict.outcome == "cannot tell" and query.absent:
-                    doubted.setdefault(query, verdict)
-            if seen >= set(queries):  # those of the last look are judged again while we wait
-                return {query: each for query, each in settled.items() if each.screen is not screen}
-            before, screen = screen, self._after_swipe(screen, insist)
-            if screen.is_hidden or not has_moved(before, screen):
-                return doubted | settled
+            verdicts = {each: decide(screen, each) for each in queries if each not in settled}
+            seen = {q: v for q, v in verdicts.items() if not all(m.covered for m in v.matches)}
+            if len(seen) == len(verdicts):
+                return screen, False
+            after = self._after_swipe(screen, _needs_tree(queries))
+            if after.is_hidden or not has_moved(screen, after):
+                settled |= {q: v for q, v in doubted.items() if q not in settled and q not in seen}
+                return after, not after.is_hidden
+            doubted |= {q: v for q, v in verdicts.items() if q.absent and v.status == CANNOT_TELL}
+            settled |= seen
+            screen = after
         reason = f"the list has not ended after {MAX_SWIPES} swipes"
-        endless = {query: Verdict(query, "cannot tell", reason, screen) for query in queries}
-        return endless | settled
+        for query in queries:
+            settled.setdefault(query, Verdict(query, "cannot tell", reason, screen))
+        return screen, True
 
     def _after_swipe(self, screen: Screen, insist: bool) -> Screen:
         area, scale = scrolling_area(screen), self._scale(screen.image.size)
         x = round(area.centre[0] / scale)
         start, end = (round((area.top + share * area.height) / scale) for share in (0.75, 0.25))
-        if not screen.is_hidden:
-            input.swipe(self.link, (x, start), (x, end), _SWIPE_MS)
-            time.sleep(_SETTLING)
+        input.swipe(self.link, (x, start), (x, end), _SWIPE_MS)
+        time.sleep(_SETTLING)
         return self.look(insist=insist)
 
     def _tree(self, insist: bool) -> tuple[trees.Tree | None, str]:
@@ -165,3 +162,7 @@ class LiveScreen:
     def _scale(self, size: tuple[int, int]) -> float:
         """The screenshot's pixels for each of the display's, which trees and touches go by."""
         return max(size) / max(touch.display_size(self.link.run("wm size").stdout) or size)
+
+
+def _needs_tree(queries: Sequence[Query]) -> bool:
+    return any(each.state or each.id for each in queries)

@@ -42,6 +42,8 @@ class CheckedTree:
         if label != (node.text or node.hint):
             return self._of_part(label, node)
         sight = self.comparison.sight(node, label)
+        if sight is Sight.HIDDEN and self._lacks_only_its_state(node):
+            return Sight.UNSURE if self.contradicts(node) else Sight.SHOWN
         if sight is not Sight.SHOWN and self._is_drawn_as_icon(node):
             return self._of_unreadable(element, node)
         return Sight.HIDDEN if sight is Sight.UNSURE and not self._is_in_view(node) else sight
@@ -52,6 +54,9 @@ class CheckedTree:
         first = [*nearest[:_FIRST_WITNESSES], *self._witnesses[-1:]]
         if first and all(self._testimony(each) is Sight.SHOWN for each in first):
             return True
+        own = (each for each in nearest[:_WITNESSES] if node.box.contains(*each.box.centre))
+        if not node.text and {self._testimony(each) for each in own} == {Sight.HIDDEN}:
+            return False
         sights = (sight for sight in map(self._testimony, nearest) if sight is not Sight.UNSURE)
         told = Counter(islice(sights, _WITNESSES))
         if told[Sight.SHOWN] >= max(2 * told[Sight.HIDDEN], 1):
@@ -103,6 +108,12 @@ class CheckedTree:
         if (whole := self.comparison.sight(node, node.text)) is not Sight.SHOWN:
             return whole
         return Sight.SHOWN if self.comparison.has_line(node, label) else Sight.HIDDEN
+
+    def _lacks_only_its_state(self, node: Node) -> bool:
+        """The tree's text counts, though a Switch does not draw the "ON" at its end."""
+        label, _, state = node.text.rpartition(" ")
+        is_switch = "Switch" in node.role and state.isupper() and bool(skeleton(label))
+        return is_switch and self.comparison.sight(node, label) is Sight.SHOWN
 
     def _of_unreadable(self, element: Element, node: Node) -> Sight:
         """OCR cannot confirm it, so it needs ink, nothing over it, and a tree that is current."""

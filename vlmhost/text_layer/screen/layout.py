@@ -7,6 +7,7 @@ from vlmhost.text_layer.screen.tree import Node, Tree
 
 _LISTS = ("ListView", "GridView", "RecyclerView")
 _CANVASES = ("SurfaceView", "TextureView", "WebView")
+_MOST_SWITCHES = 200
 _ROW = 3  # the height of a title and its summary, at most, in heights of its switch
 
 
@@ -52,9 +53,15 @@ class Covers:
         self._solid = [node for node in tree.nodes if node.box.area and _is_solid(node)]
         self._drawers = [node for node in self._solid if _is_drawer(node)]
         self._windows = {window: _content(tree, window) for window in tree.windows}
+        self._hidden: dict[Node, bool] = {}
 
     def hides(self, node: Node) -> bool:
         """Whether another view or window lies over its centre."""
+        if node not in self._hidden:
+            self._hidden[node] = self._is_under_another(node)
+        return self._hidden[node]
+
+    def _is_under_another(self, node: Node) -> bool:
         *_, own = node.lineage()
         centre = node.box.centre
         return any(
@@ -90,7 +97,7 @@ def switch_of(tree: Tree, label: Node) -> Node | None:
     if own := next((each for each in up_to_control(label) if "checkable" in each.flags), None):
         return own
     for branch in label.lineage():
-        if switches := tree.checkables_in(branch):
+        if switches := tree.checkables_in(branch)[:_MOST_SWITCHES]:
             switches = [each for each in switches if not _has_own_label(each, label)]
             level = [each for each in switches if in_one_row(each.box, label.box)]
             if not level and len(switches) == 1 and _is_beside_block(switches[0], label):

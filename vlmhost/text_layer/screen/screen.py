@@ -126,7 +126,7 @@ class Screen:
             return []
         read = [self._placed(each) for each in self._read[0] if not self._is_in_tree(each)]
         switches = (each for each in self._listed_parts if "Switch" in each.role)
-        labels = [*(each for each in self._listed if each.label), *switches]
+        labels = [*switches, *(each for each in self._listed if each.label)]
         bare = [each for each in self._listed if not each.label and _is_worth_listing(each)]
         return in_reading_order(
             self._sighted([*labels, *bare], each_label=True)[Sight.SHOWN] + read
@@ -139,8 +139,9 @@ class Screen:
         found: dict[Sight, list[Element]] = {sight: [] for sight in Sight}
         shown: dict[Node | None, set[str]] = {}
         for each in elements:
-            said = shown.get(each.node)
-            if not self.checked or (said and (not each_label or each.label in {"", *said})):
+            said = shown.get(each.node, ())
+            is_new = each_label and each.label and not each.label.startswith(tuple(said))
+            if not self.checked or (said and not is_new):
                 continue
             if (sight := self.checked.sight(each)) is Sight.SHOWN:
                 shown.setdefault(each.node, set()).add(each.label)

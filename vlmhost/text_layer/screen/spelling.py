@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 ELLIPSIS = "\u2026"
 
@@ -27,6 +28,7 @@ def as_read(text: str) -> str:
     return _SMALL_MARKS.sub("", text) or text
 
 
+@lru_cache(4096)
 def skeleton(text: str) -> str:
     """Only letters and digits, with those that look alike made the same."""
     letters = unicodedata.normalize("NFKD", folded(text))

@@ -12,6 +12,7 @@ from vlmhost.base.errors import InputError
 from vlmhost.text_layer.layer import Box
 
 MAX_BYTES, MAX_NODES, MAX_DEPTH = 16_000_000, 5_000, 300
+MAX_LABELS = 1_000  # on the screen at once. A full one has some 200.
 
 FLAGS = (
     *("checkable", "checked", "clickable", "long-clickable", "scrollable"),
@@ -169,6 +170,8 @@ def _nodes(xml: str) -> list[Node]:
     parser = expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.Parse(xml, True)
+    if sum(bool(each.box.area and (each.text or each.description)) for each in nodes) > MAX_LABELS:
+        raise ValueError(f"it is over the limit of {MAX_LABELS:,} labels")
     return nodes
 
 
