@@ -51,8 +51,8 @@ class Locate:
         screen = source.look(console)
         location = by_label.locate(screen, query, text_layer=settings.text_layer)
         if by_label.is_for_model(location, query):
-            if by_label.is_known_not_to_point(settings.model):
-                location = by_label.unfound(location, why_not_pointing(settings.model))
+            if by_label.is_known_not_to_point(str(settings.model)):
+                location = by_label.unfound(location, why_not_pointing(str(settings.model)))
             else:
                 from vlmhost.jobs.keep.holder import open_model
                 from vlmhost.library.pointing.find import by_model

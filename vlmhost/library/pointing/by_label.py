@@ -89,7 +89,7 @@ def tap(link: "Link", location: Location) -> None:
 def _fault_of_box(screen: Screen, box: Box) -> str:
     """A model gives a box for what is absent too. With no tree, only an empty one is told."""
     tree = screen.tree if screen.has_current_tree else None
-    control = tree and layout.receiver(tree, *box.centre)
+    control = layout.receiver(tree, *box.centre) if tree else None
     if screen.is_covered(*box.centre, control):
         return "the model's box is covered by a dialog, the keyboard or another view."
     is_field = control is not None and control.is_editable  # an empty one has no ink

@@ -10,7 +10,7 @@ from vlmhost.text_layer.screen import spelling
 from vlmhost.text_layer.screen.element import Element, quoted
 
 if TYPE_CHECKING:
-    import regex
+    from regex import Pattern
 
 _REGEX_SECONDS = 1.0
 
@@ -81,7 +81,7 @@ class Query:
         return spelling.as_read(self.text)
 
     @cached_property
-    def _pattern(self) -> "regex.Pattern[str]":
+    def _pattern(self) -> "Pattern[str]":
         import regex
 
         try:

@@ -43,7 +43,7 @@ class Screen:
         self.is_off = is_off
         self.secrets = secrets
         self.reader = ocr if isinstance(ocr, Reader) else Reader(self.image, ocr)
-        self.checked = tree and CheckedTree(tree, self.image, self.reader, keyboard)
+        self.checked = CheckedTree(tree, self.image, self.reader, keyboard) if tree else None
 
     @cached_property
     def is_hidden(self) -> bool:
