@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from vlmhost.jobs.read import blocks
 from vlmhost.jobs.read.blocks import Block, Cell, Place, Rows, Span, header_rows
 from vlmhost.jobs.read.line_ends import LineEnds
+from vlmhost.jobs.read.merge.runs import is_number
 from vlmhost.jobs.read.page import Page
 
 # What may stand between the two parts.
@@ -48,7 +49,7 @@ def joined(pages: Iterable[Page]) -> Iterator[Block]:
         remark = [Block(blocks.REMARK, text=(Span(f"[{page.problem}]"),))] if page.problem else []
         for block in (*_with_captions(_placed(page)), *remark):
             at = None if block.joint is None else _last_before(block, waiting)
-            if at is not None and waiting[at].kind != blocks.HEADING:
+            if at is not None:
                 first, *rest = _united(waiting[at], block)
                 waiting[at : at + 1] = [first]
                 if not rest:
@@ -100,15 +101,12 @@ def _is_same_table(first: Block, second: Block, page: Page) -> bool:
     if not count or _texts(second.rows[:count]) == _texts(first.rows[:count]):
         return True
     # In a table of words alone, any top row looks like a header.
-    has_numbers = any(_shape(cell) for cell in first.rows[-1])
-    is_alike = list(map(_shape, second.rows[0])) == list(map(_shape, first.rows[-1]))
+    above, below = (
+        [is_number(blocks.plain(cell.text)) for cell in row]
+        for row in (first.rows[-1], second.rows[0])
+    )
     is_at_end = first.box.bottom > 0.8 * page.size[1]
-    return is_alike and (has_numbers or (is_at_end and not second.is_bold))
-
-
-def _shape(cell: Cell) -> bool:
-    text = blocks.plain(cell.text)
-    return sum(map(str.isdigit, text)) > sum(map(str.isalpha, text))
+    return above == below and (any(above) or (is_at_end and not second.is_bold))
 
 
 def _texts(rows: Rows) -> list[str]:

@@ -16,8 +16,9 @@ from vlmhost.text_layer.layer import Box, Word
 MAX_COLUMNS = 200
 
 # Gaps between words, in heights of their line.
-_SURELY_APART, _APART, _NUMBERS_APART = 2.5, 0.9, 0.5
-_PREFIX = re.compile(rf"[$\u00a3\u20ac\u00a5(<>\u00b1{BULLETS}]")  # belongs to what follows it
+_APART, _NUMBERS_APART = 0.9, 0.5
+# A sign that belongs to the next word, however far off that is.
+_PREFIX = re.compile(rf"[$\u00a3\u20ac\u00a5(<>\u00b1] [-\u2013\u2014(\d]|[{BULLETS}] \w")
 _LEADER = re.compile(r"[.\u2026\u00b7]+")
 
 
@@ -89,11 +90,11 @@ def _is_apart(
     last = phrase[-1]
     if bisect.bisect(rules, last.box.right - 1) < bisect.bisect(rules, word.box.left + 1):
         return True
-    if len(phrase) == 1 and _PREFIX.fullmatch(last.text) and word.text != last.text:
+    if len(phrase) == 1 and _PREFIX.match(f"{last.text} {word.text}"):
         return False
     gap = (word.box.left - last.box.right) / height
-    if gap > _SURELY_APART or (_LEADER.fullmatch(last.text) and not _LEADER.fullmatch(word.text)):
-        return len(phrase) > 1 or gap > _APART
+    if len(phrase) > 1 and _LEADER.fullmatch(last.text) and not _LEADER.fullmatch(word.text):
+        return True
     vote = hints.vote(last.text, word.text)
     if is_number(last.text) and is_number(word.text):
         return gap > (_APART if vote > 0 else _NUMBERS_APART) or (vote < 0 and gap > 0.2)
