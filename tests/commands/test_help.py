@@ -110,5 +110,5 @@ def test_the_table_of_statuses_has_every_command_and_knows_which_can_give_1():
     ]
     sources = {name: ROOT / f"vlmhost/commands/{name}.py" for name in cli.list_commands(TOP)}
     assert sorted(listed) == [
-        (name, "exit(1)" in path.read_text()) for name, path in sources.items()
+        (name, "sys.exit(" in path.read_text()) for name, path in sources.items()
     ]

@@ -59,6 +59,8 @@ _MAIN_FLAGS = {
     "--local --all-devices --out --export --report",
     "bench": "--profile --vary --compare --sustain --model --weights --synthetic --serial --local "
     "--backend --out --json",
+    "check": "--absent --is --contains --id --near --scroll --timeout --image --tree --serial "
+    "--evidence --json",
     "chat": "--image --screen --system --split --video --max-tokens --temp --model --keep --serial "
     "--local --json",
     "eval": "--prompt --split --choices --schema --min-accuracy --model --weights --serial --local "

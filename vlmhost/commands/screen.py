@@ -1,5 +1,3 @@
-import sys
-
 import click
 
 from vlmhost.commands import options, screen_options
@@ -25,4 +23,4 @@ def command(
     """
     from vlmhost.jobs.check import ScreenSource, list_screen
 
-    sys.exit(list_screen(ScreenSource(image, tree, serial), console, as_json=as_json))
+    list_screen(ScreenSource(image, tree, serial), console, as_json=as_json)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from vlmhost.base.errors import CANNOT_TELL, InputError
+from vlmhost.base.errors import CannotTellError, InputError
 from vlmhost.inputs.pictures import ON_DEVICE, Picture
 from vlmhost.jobs.terminal.console import Console, printable, table, write, write_json
 from vlmhost.library.screen import listing
@@ -91,15 +91,15 @@ class Check:
         return status_of(verdicts)
 
 
-def list_screen(source: ScreenSource, console: Console, *, as_json: bool) -> int:
-    """Returns the exit status."""
+def list_screen(source: ScreenSource, console: Console, *, as_json: bool) -> None:
     screen = source.look(console)
     if as_json:
         write_json(listing.record_of(screen))
     elif elements := screen.elements():
         write(table([listing.HEADINGS, *map(listing.row_of, elements)]))
-    for note in listing.notes_on(screen):
-        console.warn(note)
     if screen.app:
         console.note(f"App in front: {screen.app}")
-    return CANNOT_TELL if listing.why_unlisted(screen) else 0
+    for note in listing.notes_on(screen):
+        if listing.why_unlisted(screen):
+            raise CannotTellError(note)
+        console.warn(note)

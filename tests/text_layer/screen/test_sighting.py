@@ -89,7 +89,7 @@ def test_which_labels_a_query_names(query, label, source, fits):
     "options",
     [
         *({"text": " "}, {"text": "", "id": ""}, {"near": ""}, {"nth": 0}, {"state": "open"}),
-        *({"text": "(", "regex": True}, {"contains": True, "regex": True}),
+        *({"text": "(", "regex": True}, {"contains": True, "regex": True}, {"text": "\udcc3"}),
     ],
 )
 def test_a_query_that_means_nothing_is_refused(options):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from vlmhost.base.defaults import STATES
 from vlmhost.base.errors import InputError
+from vlmhost.inputs.text import checked
 from vlmhost.text_layer.screen import spelling
 from vlmhost.text_layer.screen.element import Element, quoted
 
@@ -28,6 +29,8 @@ class Query:
     absent: bool = False
 
     def __post_init__(self) -> None:
+        for each in (self.text, self.id, self.near):  # a garbled one would always be absent
+            checked(each or "", "The label")
         if not spelling.folded(self.text) and (self.text or not self.id):
             raise InputError('Give a label to look for, such as "Sign in", or an id.')
         if self.id == "" or (self.near is not None and not spelling.folded(self.near)):
