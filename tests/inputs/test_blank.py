@@ -4,9 +4,9 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from bench import screens
+from tests.support.android.mail import mail_app
 from tests.support.running import CAT
 from vlmhost.inputs.blank import is_blank
 
@@ -78,7 +78,9 @@ def test_a_line_under_the_status_bar_is_content():
 
 
 def test_screens_and_photos_are_not_blank():
-    drawn = [screens.Screen(kind, "dark", 0).image for kind in screens.QUESTIONS]
+    pages = ("sign in", "loading", "refused", "inbox", "message", "settings")
+    light = [Image.open(io.BytesIO(mail_app(page).screenshot())) for page in pages]
+    drawn = [*light, *map(ImageOps.invert, light)]
     assert not any(map(is_blank, [*drawn, Image.open(CAT).convert("RGB")]))
 
 

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from tests.support.documents import make_pdf
+from tests.support.documents import make_pdf, order_list
 from tests.support.families import InProcess
 from tests.support.running import (
     CAT,
@@ -102,6 +102,16 @@ def test_pages_that_are_read_together_share_the_kept_model(doctags_model, keeper
     runner = keepers.runner()
     assert vlmhost(*read, *KEEP).stdout == alone.stdout
     assert (keepers.runner(), keepers.only().commands) == (runner, 2)
+
+
+def test_one_kept_model_answers_with_the_text_layer_and_without(kept, tmp_path):
+    order_list(2).save(shot := tmp_path / "shot.png")
+    calls = [kept("-i", shot, "--json", *flags) for flags in ([], ["--no-text-layer"], [])]
+    assert [(loaded(each), each.records[0]["sources"]) for each in calls] == [
+        (True, ["ocr", "model"]),
+        (False, ["model"]),
+        (False, ["ocr", "model"]),
+    ]
 
 
 def test_a_warm_call_imports_next_to_nothing(kept, words):

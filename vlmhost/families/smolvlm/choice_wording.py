@@ -2,7 +2,7 @@
 
 Small models are sensitive to the wording, and favour the choice that is named first. So the user's
 order is never used, and where it helps the question is asked in two orders. These wordings were
-tuned on SmolVLM2; `python -m bench.choices` measures a change.
+tuned on SmolVLM2; bench/choices.py and bench/screen_questions.py measure a change.
 """
 
 from collections.abc import Sequence
