@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from vlmhost.fields.candidate import Candidate
+from vlmhost.fields.folding import squeeze
 
 Likelihoods = Callable[[Sequence[Candidate]], Sequence[float]]
 """The model's log-probability of each."""
@@ -40,4 +41,10 @@ def choose(
         for each, log in zip(rivals, logs, strict=True)
     }
     winner, *others = sorted(rivals, key=lambda each: -scores[each])
-    return Choice(winner, tuple(each for each in others if scores[winner] - scores[each] < _CLOSE))
+    close = (each for each in others if scores[winner] - scores[each] < _CLOSE)
+    return Choice(winner, tuple(each for each in close if not _is_short_for(each, winner)))
+
+
+def _is_short_for(one: Candidate, other: Candidate) -> bool:
+    """As a logo is for the whole name, which it then bears out."""
+    return isinstance(one.value, str) and squeeze(str(other.value)).startswith(squeeze(one.value))

@@ -20,6 +20,7 @@ _AS_DATE = {Label.ISSUED: LABELLED + 3, Label.DATE: LABELLED, Label.NONE: 1.0}
 class _Dated:
     candidate: Candidate
     words: str  # of its label
+    is_below: bool  # its label, which may then head a column of dates
     has_time: bool
     is_compact: bool
 
@@ -35,11 +36,12 @@ class DateEvidence:
                 words = row.text[start : found.start].strip().rpartition(GAP)[2][-40:]
                 if not any(map(str.isalpha, words)):
                     words = row.text[start : found.start][-40:]
-                if not any(map(str.isalpha, words)):
+                if is_below := not any(map(str.isalpha, words)):
                     words = document.heading(span)
                 has_time = find_time(f"{row.text[: found.start]} {row.text[found.end :]}")
                 candidate = Candidate(reading.day, span, 0, reading.others)
-                self._dates.append(_Dated(candidate, words, has_time is not None, found.is_compact))
+                dated = _Dated(candidate, words, is_below, has_time is not None, found.is_compact)
+                self._dates.append(dated)
                 start = found.end
 
     @property
@@ -65,7 +67,8 @@ def _by_label(dated: _Dated, role: Role, name: str) -> float:
     if role == Role.DATE:
         day = dated.candidate.value
         is_likely = isinstance(day, date) and 1990 <= day.year <= date.today().year + 1
-        return _AS_DATE.get(label, -2) + 2.5 * dated.has_time - 4 * (not is_likely)
+        evidence = _AS_DATE.get(label, -2) - 2.5 * (dated.is_below and label == Label.DATE)
+        return evidence + 2.5 * dated.has_time - 4 * (not is_likely)
     if role == Role.DUE_DATE:
         return (LABELLED + 1) * (label == Label.DUE_DATE)
     telling = [word for word in name.split() if word not in ("date", "of")]

@@ -24,7 +24,8 @@ _SIGNS = [
     ("mdy", r"\b(?:USA|U\.S\.A|(?i:united states|sales tax|philippines))\b|₱"),
     ("dmy", r"[€£₹₺₽₪₫฿]|R\$|HK\$|(?<![A-Za-z])(?:RM|Rp|Rs)(?![A-Za-z])"),
     ("dmy", r"\b(?:EUR|GBP|CHF|MYR|SGD|AUD|NZD|INR|IDR|HKD|AED|BRL|MXN|DKK|NOK|PLN|CZK|THB|TRY)\b"),
-    ("dmy", r"(?i)\b(?:vat|gst|sst|abn|gstin|mwst|ust|tva|iva|btw|mva|dph|pdv|ptu|kdv|ppn|cnpj)\b"),
+    ("dmy", r"(?i)\b(?:vat|sst|abn|gstin|mwst|ust|tva|iva|btw|mva|dph|pdv|ptu|kdv|ppn|cnpj)\b"),
+    ("dmy", r"(?s)^(?!.*\$).*\bGST\b"),  # with dollars it may be Canada's
     ("dmy", r"(?i)\b(?:gmbh|sdn|bhd|pty|pte|pvt|plc|sarl|ltda|b\.v|s\.r\.l|s\.l)\b"),
     ("dmy", r"(?i)\b(?:datum|fecha|tarikh|tanggal|summe|totaal|totale|importe|montant|merci)\b"),
     ("dmy", r"(?i)\w\.(?:uk|ie|de|at|ch|fr|be|nl|es|it|pt|br|mx|au|nz|in|my|sg|hk)\b(?!\.)"),

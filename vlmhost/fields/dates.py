@@ -21,7 +21,7 @@ _END = r"(?:(?=\d\d?:\d\d)|(?!\d|[.,/:]\d))"
 _START = r"(?<!\d)(?<!\d[.,/:])"
 _YEAR = r"(?P<y>(?:19|20)\d\d|\d\d)"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th|er|º|°)?"
-_MONTH = r"(?P<month>[^\W\d_]{3,14})\.?"
+_MONTH = r"(?P<month>[^\W\d_]{3,14}|0[ck]t)\.?"
 _GAP = r"(?:[-/.,' ]{0,3}| del? | of )"
 
 _NUMERIC = re.compile(
@@ -111,7 +111,7 @@ def _worded(text: str) -> Iterator[PrintedDate]:
     for pattern in _WORDED:
         at = 0
         while match := pattern.search(text, at):
-            months = _months_named(fold(match["month"]))
+            months = _months_named(fold(match["month"]).replace("0", "o"))
             parts = {str(month): (match["y"], str(month), match["d"]) for month in months}
             yield PrintedDate(*match.span(), _valid(**parts))
             at = match.end() if months else match.end("month")

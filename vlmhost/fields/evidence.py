@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from vlmhost.fields import text_evidence
+from vlmhost.fields import labels, text_evidence
 from vlmhost.fields.candidate import Candidate
 from vlmhost.fields.date_evidence import DateEvidence
 from vlmhost.fields.date_order import DateOrder
@@ -13,7 +13,7 @@ from vlmhost.fields.document import Document, Span
 from vlmhost.fields.folding import squeeze
 from vlmhost.fields.labels import Label
 from vlmhost.fields.ledger import Entry, entries_of
-from vlmhost.fields.money_evidence import MoneyEvidence
+from vlmhost.fields.money_evidence import OWN_LABELS, MoneyEvidence
 from vlmhost.fields.roles import DATES, MONEY, Role
 
 
@@ -31,10 +31,14 @@ class Evidence:
             return text_evidence.shops(self._document)
         return text_evidence.document_numbers(self._document) if role == Role.NUMBER else []
 
-    @cached_property
-    def has_known_labels(self) -> bool:
-        """Then it is in a language of ours, and a label that it lacks is a thing that it lacks."""
-        return any(each.label in (Label.TOTAL, Label.FINAL) for each in self._entries)
+    def never_mentions(self, role: Role) -> bool | None:
+        """Whether it lacks the label that such a field always has. None if there is no telling."""
+        if not any(each.label in (Label.TOTAL, Label.FINAL) for each in self._entries):
+            return None  # it may be in a language whose labels we do not know
+        texts = (row.text for row in self._document.rows)
+        if role == Role.DUE_DATE:
+            return all(each.evidence <= 0 for each in self._dates.candidates(role, ""))
+        return OWN_LABELS[role] not in map(labels.of_amount, texts) if role in OWN_LABELS else None
 
     def of_amount(self, value: Decimal) -> list[Candidate]:
         """Wherever it is printed, with either sign."""

@@ -58,7 +58,7 @@ _AMOUNTS = {
     r"da pagare|complessivo|te betalen|att betala|a betale|do zaplaty|k uhrade|k platbe|"
     r"za platiti|moketi|fizetendo|πληρωτεο|к оплате|应付|實付|实付|价税合计|ご請求",
     Label.SUBTOTAL: rf"su[bh]\W*{_TOTAL}|<sub>|zwischensumme|sous\W*total|subtotaal|delsumma|"
-    rf"mezisoucet|<ex[ck]l|<ex>|before {_TAX}|netto|<ht>|imponib|taxable|小計|小计",
+    rf"mezisoucet|{_TOTAL}.*<ex|<(?:ex|before).*{_TAX}|netto|<ht>|imponib|taxable|小計|小计",
     Label.DISCOUNT: r"<disc|rabat|remise|descuento|desconto|sconto|korting|diskaun|coupon|値引|"
     r"折扣|优惠",
     Label.ROUNDING: _ROUND,
@@ -72,7 +72,8 @@ _AMOUNTS = {
     Label.TOTAL: rf"{_TOTAL}|brutto|<nett?>",
     Label.CARD: r"visa|master|amex|american express|maestro|<card>|credit|debit|payment|<paid>|"
     r"karte|girocard|<ec>|zahlung|<cb>|carte>|tarjeta|<kar?ta>|<kort>|<pin(?:nen)?>|paypal",
-    Label.AMOUNT: r"<amount>|<amt>|betrag|montant|importe|importo|bedrag|belopp|金额|金額",
+    Label.AMOUNT: r"<amount>|<amt>|betrag|montant|importe|importo|bedrag|belopp|金额|金額|"
+    r"price|preis|<prix>|precio|prijs|<fare>",
 }
 _DATE = r"(?:date|datum|fecha|<data>|<dato>|tarikh|tanggal|tarih|ημερομηνια|дата|日期|日付)"
 _DATES = {

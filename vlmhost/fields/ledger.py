@@ -12,7 +12,7 @@ from vlmhost.fields.document import GAP, Document, Row, Span
 from vlmhost.fields.labels import Label
 
 _WORD = re.compile(r"[^\W\d_]{4}|[\u3040-\u9fff]{2}")  # longer than a currency's code
-_PERCENT = re.compile(" ?[%\uff05]")
+_UNIT = re.compile(r" ?(?:[%\uff05]|(?:h|kg|km|ml|[ap]m|uhr)\b)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _of_row(document: Document, row: Row, bare_label_above: str) -> Iterator[Ent
 
 
 def _is_money(amount: Amount, row: Row, document: Document) -> bool:
-    if _PERCENT.match(row.text, amount.end) or abs(amount.value) >= 10**12:
+    if _UNIT.match(row.text, amount.end) or abs(amount.value) >= 10**12:
         return False
     if amount.decimals == 2 or (amount.has_currency and amount.decimals < 2):
         return True

@@ -25,7 +25,7 @@ _AS_TOTAL = {
     Label.NONE: 0.0,
 }
 _TOTALS = (Label.FINAL, Label.TOTAL, Label.BALANCE)
-_OWN_LABELS = {
+OWN_LABELS = {
     Role.SUBTOTAL: Label.SUBTOTAL,
     Role.TAX: Label.TAX,
     Role.TIP: Label.TIP,
@@ -43,6 +43,7 @@ _SIGNS = {
 }
 _REACH = 6  # amounts, from a subtotal to its total, or from the cash to the change
 _SMALLEST_COIN = Decimal("0.05")  # where cash is rounded
+_NEARLY_ALL = Decimal("0.99")
 _HIGHEST_TAX = Decimal("0.35")  # of a total
 
 
@@ -68,19 +69,15 @@ class MoneyEvidence:
             evidence = _by_label(best, role, name)
             if best.is_money:
                 evidence += self._by_arithmetic(value, entries, role)
-            # A payment is often printed as a negative amount, and a refund's total too.
-            is_signed = best.label not in (Label.CASH, Label.CARD, Label.CHANGE, Label.DISCOUNT)
-            found.append(
-                Candidate(best.value if is_signed else abs(best.value), best.span, evidence)
-            )
+            found.append(Candidate(_signed(best, entries), best.span, evidence))
         return found
 
     def _by_arithmetic(self, value: Decimal, entries: Sequence[Entry], role: Role) -> float:
         if role == Role.TAX:
             is_too_much = value > self._largest_total * _HIGHEST_TAX > 0
-            return 2 * any(value in each.taxes for each in self._sums) - 6 * is_too_much
+            return 2 * any(each.taxes == (value,) for each in self._whole_sums) - 6 * is_too_much
         if role == Role.SUBTOTAL:
-            return LABELLED * any(value == each.base and each.taxes for each in self._sums)
+            return LABELLED * any(value == each.base and each.taxes for each in self._whole_sums)
         if role not in (Role.TOTAL, Role.BALANCE):
             return 0
         if not value:
@@ -131,6 +128,11 @@ class MoneyEvidence:
         return [*down, *self._sums_across()]
 
     @cached_property
+    def _whole_sums(self) -> list[_Sum]:
+        """Not those of the items at one rate of tax."""
+        return [each for each in self._sums if each.result >= self._largest_total * _NEARLY_ALL]
+
+    @cached_property
     def _bases(self) -> set[Decimal]:
         return {each.base for each in self._sums}
 
@@ -167,14 +169,21 @@ class MoneyEvidence:
                 steps.append(entry)
 
 
+def _signed(best: Entry, same: Sequence[Entry]) -> Decimal:
+    """A payment is often printed with a minus. A refund's total has one wherever it stands."""
+    is_payment = best.label in (Label.CASH, Label.CARD, Label.CHANGE, Label.DISCOUNT)
+    is_owed = any(each.value > 0 and each.label in _TOTALS for each in same)
+    return abs(best.value) if is_payment or is_owed else best.value
+
+
 def _by_label(entry: Entry, role: Role, name: str) -> float:
     if role in (Role.TOTAL, Role.BALANCE):
         evidence = _AS_TOTAL.get(entry.label, -2)
         if not entry.is_money:
             evidence = -1 if of_amount(entry.words) in _TOTALS else -LABELLED
         evidence += 6 * (role == Role.BALANCE and entry.label == Label.BALANCE)
-    elif role in _OWN_LABELS:
-        evidence = (LABELLED + 1) * (entry.label == _OWN_LABELS[role]) - 2 * (not entry.is_money)
+    elif role in OWN_LABELS:
+        evidence = (LABELLED + 1) * (entry.label == OWN_LABELS[role]) - 2 * (not entry.is_money)
     else:
         evidence = (LABELLED + 1) * bool(name and squeeze(name) in squeeze(entry.words))
-    return evidence - entry.is_in_table * (2 if role in (Role.TOTAL, Role.BALANCE) else 1)
+    return evidence - 2 * entry.is_in_table

@@ -23,8 +23,7 @@ Score = Callable[[Leaf, Sequence[str]], Sequence[float]]
 # label for both, if only that of their column.
 _AS_LABELLED = LABELLED - 1
 _LEAST = {Role.SHOP: 0.0, Role.DATE: -2.0, Role.TOTAL: 0.0, Role.BALANCE: 0.0}
-_ENOUGH = {Role.SHOP: LABELLED, Role.DATE: 0.0}
-_ALWAYS_LABELLED = {Role.DUE_DATE, *roles.MONEY} - {Role.OTHER_MONEY, *_LEAST}
+_ENOUGH = {Role.SHOP: LABELLED, Role.DATE: 0.0, Role.TAX: LABELLED, Role.SUBTOTAL: LABELLED}
 # OCR's confidence in a word. It confuses letters far more than digits.
 _SURE_OF_TEXT, _SURE_OF_DIGITS = 0.7, 0.55
 _MOST_TRIED = 20  # candidates that are checked against the schema
@@ -157,14 +156,15 @@ class Resolver:
         self, leaf: Leaf, role: Role, written: Outcome, own: Candidate | None
     ) -> Outcome:
         """Nothing on the page is known to be this field. A small model then copies another."""
+        is_lacking = self._evidence.never_mentions(role)
+        is_expected = role in _LEAST or is_lacking is False
         if leaf.accepts(None):
-            is_lacking = role in _ALWAYS_LABELLED and self._evidence.has_known_labels
-            if is_lacking or (own and own.span in self._chosen and role not in _LEAST):
+            if is_lacking or (own and own.span in self._chosen and not is_expected):
                 return Outcome(None)
             if own and own.evidence <= -LABELLED:  # such as a house number, for a total
                 own = None
         if own is None:
-            return self._absent(leaf, written, is_expected=role in _LEAST)
+            return self._absent(leaf, written, is_expected=is_expected)
         outcome = self._taken(leaf, own, written)
         needs_no_label = role == Role.PRINTED or not self._document.is_document
         return outcome if needs_no_label else outcome.doubted(field.CLOSE_CALL)

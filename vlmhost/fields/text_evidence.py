@@ -13,9 +13,12 @@ from vlmhost.fields.folding import fold, narrow, squeeze
 from vlmhost.fields.labels import Label
 
 _HEAD = 10  # rows, among which a shop's name can stand with nothing else to show for it
+_MOST_WORDS = 8  # with more it is a sentence
+_HOUSE_NUMBER = re.compile(r"^\d+ |[ ,]\d+(?:-\d+)?$")
 _LEGAL_FORM = re.compile(
     r"(?:\b(?:inc|llc|llp|ltd|limited|corp|corporation|plc|plt|gmbh|mbh|ohg|kg|ag|e\.k|b\.?v|n\.v|"
-    r"s\.?a\.?r\.?l|sas|s\.a(?:\.u)?|s\.l(?:\.u)?|s\.r\.[lo]|s\.p\.a|d\.o\.o|z o\.o|a/s|aps|ab|oy|"
+    r"s\.?a\.?r\.?l|sas|s\.a(?:\.u)?|s\.l(?:\.u)?|s\.r\.[lo]|s\.p\.a|"
+    r"(?:d\.|z )[o0]\.[o0]|oü|a/s|aps|ab|oy|"
     r"ltda|kft|uab|s/b|berhad)|bhd|sdn\W*b\w\w)(?!\w)\.?|有限公司|株式会社",
     re.IGNORECASE,
 )
@@ -24,14 +27,16 @@ _TRADE = re.compile(
     r"bakery|backerei|hotel|\bshop\b|\bstores?\b|mar[kc]e?t\b|\bmart\b|mercado|pharma|apotheke|hardware"
 )
 _ADDRESS = re.compile(
-    r"\b(?:street|st|road|rd|avenue|ave|blvd|lane|drive|suite|floor|level|lot|unit|jalan|jln|taman|"
+    r"\b(?:street|st|road|rd|avenue|ave|blvd|boulevard|parkway|highway|"
+    r"lane|drive|suite|floor|level|lot|unit|jalan|jln|taman|"
     r"rue|via|calle|avda|plaza|p\.?o\.? box)\b|(?:strasse|str\.|platz|weg|straat|gatan)(?!\w)|"
-    r"\bno\W*\d|\b\d{4,6},? [^\W\d]{2}|\b[a-z]{2},? \d{5}\b|^\d+\w?[,-]"
+    r"\bno\W*\d|\b\d{4,6},? [^\W\d]{2}|\b[a-z]{2},? \d{5}\b|^\d+\w?[,-]|^c[l/]\W"
 )
 _NO_NAME = re.compile(
     r"invoice|receipt|rechnung|quittung|beleg|fa[ck]tu+ra?|\bbill\b|\bcopy\b|\border\b|thank|danke|"
     r"welcome|willkommen|\btel\b|\bfax\b|phone|www\.|\.com\b|\w@\w+\.|cashier|\bdate\b|\btable\b|"
-    rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|\bpage\b|\d[.,:]\d\d|:|{CURRENCY_SIGN}"
+    rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|reprint|duplicate|number|^store$|[?]|"
+    rf"\bpage\b|\d[.,:]\d\d|:|{CURRENCY_SIGN}"
 )
 _SOMEONE_ELSE = re.compile(
     r"(?:bill(?:ed)?|sold|ship|invoice|deliver) ?to\b|^to\b|customer|client|kunde|"
@@ -43,8 +48,9 @@ _LEAD_IN = re.compile(
     re.IGNORECASE,
 )
 # A number in the companies' register, a branch's number, or ornament.
-_TAIL = re.compile(r"(?:\W*\([^()]*\d{4}[^()]*\)?|\s*#\s*\d+|\s+[A-Z]{0,2}\d{5,}\S*)?[^\w.)!&]*$")
-_CODE = re.compile(r"(?<![\w/.-])(?=[A-Za-z/-]*\d)\w[\w/.-]*\w")
+_TAIL = re.compile(r"(?:\W*\([^()]*\d{3}[^()]*\)?|\s*#.*|\s+[A-Z]{0,2}\d{6,}\S*)?[^\w.)!&]*$")
+_SAYS_NUMBER = re.compile(r"#|n[or°º]\W*$|num|号", re.IGNORECASE)
+_CODE = re.compile(r"(?<![\w/.-])(?!\d+[.,]\d\d\b(?!\.))(?=[A-Za-z/-]*\d)\w[\w/.-]*\w")
 
 
 def shops(document: Document) -> list[Candidate]:
@@ -72,11 +78,14 @@ def shop_at(document: Document, span: Span) -> Candidate:
         + 1.5 * bool(below and _ADDRESS.search(below[0]))
         + 0.5 * any(map(_ADDRESS.search, below))
         + 1.0 * (_height(document, span) > 1.3 * _usual_height(document))
-        + 1.5 * _is_in_a_web_address(text, document)
+        + 2.0 * _is_in_a_web_address(text, document)
+        + 1.0 * (len(document.find(name)) > 1)
+        - 4 * (len(name.split()) > _MOST_WORDS)
+        - 1.5 * bool(_HOUSE_NUMBER.search(name) and not form)
         - 4 * bool(_ADDRESS.search(text) and not form)
         - 4 * bool(_NO_NAME.search(text))
         - 4 * any(map(_SOMEONE_ELSE.search, above))
-        - 2 * any(_ADDRESS.search(each) for each in above[:-1] if in_head and not form)
+        - 2 * any(_ADDRESS.search(each) for each in above[:-1] if in_head)
         - 4 * (_is_only_a_form(name) or sum(map(str.isalpha, name)) < max(3, len(name) / 3))
     )
     return Candidate(name, span, evidence)
@@ -90,11 +99,10 @@ def document_numbers(document: Document) -> list[Candidate]:
             span, before = row.span(*match.span()), row.text[: match.start()][-40:]
             if any(each.start < match.end() and match.start() < each.end for each in dates):
                 continue
-            if Label.NUMBER in map(labels.of_number, (before, document.heading(span))):
-                is_beside = labels.of_number(before) == Label.NUMBER
-                says_number = bool(re.search(r"(?i)#|n[or°º]\W*$|num", before))
-                evidence = LABELLED - 1 + 2 * is_beside + is_beside * says_number
-                found.setdefault(match[0], Candidate(match[0], span, evidence))
+            for evidence, words in ((LABELLED + 2, before), (LABELLED, document.heading(span))):
+                if labels.of_number(words) == Label.NUMBER:  # a title alone can stand over anything
+                    evidence -= 2 * (not _SAYS_NUMBER.search(words))
+                    found.setdefault(match[0], Candidate(match[0], span, evidence))
     return list(found.values())
 
 
@@ -127,7 +135,7 @@ def _pieces(row: Row) -> Iterator[Span]:
 
 
 def _trimmed(document: Document, span: Span) -> Span | None:
-    text = narrow(document.text[span.start : span.end][:200])
+    text = re.split(" [|·•] ", narrow(document.text[span.start : span.end][:200]))[0]
     lead_in, tail = _LEAD_IN.match(text), _TAIL.search(text)
     assert lead_in
     assert tail
@@ -135,7 +143,7 @@ def _trimmed(document: Document, span: Span) -> Span | None:
     if forms := list(_LEGAL_FORM.finditer(text)):
         start = max(start, text.rfind(": ", 0, forms[0].start()) + 1)
         start += text.startswith(" ", start)
-        if re.search(r"[\d,|·•]", text[forms[-1].end() :]):  # it goes on with the address
+        if re.search(r"[\d,]", text[forms[-1].end() :]):  # it goes on with the address
             end = forms[-1].end()
     has_letters = any(map(str.isalpha, text[start:end]))
     return Span(span.start + start, span.start + end) if has_letters else None
@@ -156,8 +164,9 @@ def _is_only_a_form(name: str) -> bool:
 
 
 def _is_in_a_web_address(name: str, document: Document) -> bool:
-    domains = re.findall(r"(?i)(?:www\.|@)([a-z\d-]{3,63})\.[a-z]{2}", document.text)
-    return any(squeeze(name).startswith(squeeze(each)) for each in domains)
+    domains = re.findall(r"(?i)(?:www\.|@|://(?!www))([a-z\d-]{3,63})\.[a-z]{2}", document.text)
+    pairs = ((squeeze(name), squeeze(each)) for each in domains)
+    return any(a.startswith(b) or (len(a) > 4 and b.startswith(a)) for a, b in pairs)
 
 
 def _height(document: Document, span: Span) -> float:
