@@ -10,9 +10,9 @@ Likelihoods = Callable[[Sequence[Candidate]], Sequence[float]]
 """The model's log-probability of each."""
 
 # Tuned with SmolVLM2-500M on receipts 000 to 199 of SROIE. A small model can be sure and wrong, so
-# its say has a limit.
+# its say has a limit. That is lower for a text, where it favours the first line and short ones.
 _MODEL_WEIGHT = 0.5
-_MODEL_LIMIT = 3.0
+_MODEL_LIMIT, _MODEL_LIMIT_FOR_TEXT = 3.0, 1.0
 _CLOSE = 1.5
 _MOST_SCORED = 5
 
@@ -27,7 +27,8 @@ def choose(
 ) -> Choice:
     """`written` is the one that the model wrote, which is scored even if others crowd it out."""
     ranked = sorted(candidates, key=lambda each: (-each.evidence, each is not written))
-    reach = ranked[0].evidence - _MODEL_LIMIT - _CLOSE
+    limit = _MODEL_LIMIT_FOR_TEXT if isinstance(ranked[0].value, str) else _MODEL_LIMIT
+    reach = ranked[0].evidence - limit - _CLOSE
     rivals = [
         each
         for place, each in enumerate(ranked)
@@ -37,7 +38,7 @@ def choose(
         return Choice(rivals[0])
     logs = likelihoods(rivals)
     scores = {
-        each: each.evidence + max(_MODEL_WEIGHT * (log - max(logs)), -_MODEL_LIMIT)
+        each: each.evidence + max(_MODEL_WEIGHT * (log - max(logs)), -limit)
         for each, log in zip(rivals, logs, strict=True)
     }
     winner, *others = sorted(rivals, key=lambda each: -scores[each])

@@ -13,7 +13,7 @@ from vlmhost.fields.candidate import Candidate, Outcome
 from vlmhost.fields.date_order import DateOrder
 from vlmhost.fields.dates import find_dates, find_time
 from vlmhost.fields.document import Document
-from vlmhost.fields.folding import squeeze
+from vlmhost.fields.folding import fold
 from vlmhost.fields.leaves import Leaf, Number, Value, spelling
 from vlmhost.fields.roles import Role
 
@@ -72,9 +72,10 @@ class Converter:
             row = self._document.row_at(candidate.span.start)
             return _converted(candidate.value, leaf, row.text)
         if isinstance(candidate.value, str):
-            is_same = squeeze(candidate.value) == squeeze(for_sheet(leaf.value))
-            is_whole = is_same and not any(map(str.isdigit, candidate.value))
-            return leaf.value if is_whole else candidate.value
+            # The model may have put back the spaces that OCR drops.
+            theirs, ours = (fold(each).split() for each in (for_sheet(leaf.value), candidate.value))
+            is_mended = "".join(theirs) == "".join(ours) and len(theirs) > len(ours)
+            return leaf.value if is_mended else candidate.value
         is_negative = isinstance(candidate.value, Decimal) and candidate.value < 0
         return "-" * is_negative + self._document.printed(candidate.span)
 

@@ -85,7 +85,7 @@ class MoneyEvidence:
         paying = {each.label for each in entries if _AS_TOTAL.get(each.label)}
         is_superseded = value in self._bases or value in self._given
         is_largest = value >= self._largest_total - 1 and any(
-            each.label in paying and not each.is_in_table for each in entries
+            each.label in paying - {Label.SUBTOTAL} and not each.is_in_table for each in entries
         )
         return (
             0.5 * min(max(len(paying) - 1, 0), 2)

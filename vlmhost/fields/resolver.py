@@ -134,7 +134,8 @@ class Resolver:
         ):
             winner, close = own, (winner,)
         outcome = self._taken(leaf, winner, written)
-        if close or winner.evidence < _ENOUGH.get(role, _AS_LABELLED):
+        is_agreed = role == Role.SHOP and winner is own
+        if close or winner.evidence + is_agreed < _ENOUGH.get(role, _AS_LABELLED):
             return outcome.doubted(
                 field.CLOSE_CALL, *(self._converter.value(leaf, c) for c in close)
             )

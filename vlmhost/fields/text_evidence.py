@@ -23,7 +23,8 @@ _LEGAL_FORM = re.compile(
     re.IGNORECASE,
 )
 _TRADE = re.compile(
-    r"enterprises?|trading|company|\bco\b|restaura\w*|restoran|ristorante|\bcafe|coffee|bistro|\bbar\b|"
+    r"enterprises?|trading|public|company|"
+    r"\bco\b|restaura\w*|restoran|ristorante|\bcafe|coffee|bistro|\bbar\b|"
     r"bakery|backerei|hotel|\bshop\b|\bstores?\b|mar[kc]e?t\b|\bmart\b|mercado|pharma|apotheke|hardware"
 )
 _ADDRESS = re.compile(
@@ -35,7 +36,7 @@ _ADDRESS = re.compile(
 _NO_NAME = re.compile(
     r"invoice|receipt|rechnung|quittung|beleg|fa[ck]tu+ra?|\bbill\b|\bcopy\b|\border\b|thank|danke|"
     r"welcome|willkommen|\btel\b|\bfax\b|phone|www\.|\.com\b|\w@\w+\.|cashier|\bdate\b|\btable\b|"
-    rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|reprint|duplicate|number|^store$|[?]|"
+    rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|reprint|ticket$|duplicate|number|^store\W*(?:#|$)|[?]|"
     rf"\bpage\b|\d[.,:]\d\d|:|{CURRENCY_SIGN}"
 )
 _SOMEONE_ELSE = re.compile(
@@ -67,7 +68,7 @@ def shop_at(document: Document, span: Span) -> Candidate:
     """The weights were tuned on receipts 000 to 199 of SROIE, and on some from other countries."""
     name, row = document.printed(span), document.row_at(span.start)
     text, last = fold(name), document.row_at(span.end - 1)
-    below = [fold(each.text) for each in document.rows[last.index + 1 : last.index + 3]]
+    below = [fold(each.text) for each in document.rows[last.index + 1 : last.index + 4]]
     above = [fold(each.text) for each in document.rows[max(row.index - 2, 0) : row.index + 1]]
     form = _LEGAL_FORM.search(name)
     in_head = row.index < _HEAD
@@ -75,8 +76,8 @@ def shop_at(document: Document, span: Span) -> Candidate:
         (3 - 0.4 * row.index if in_head else -1)
         + 3.5 * bool(form)
         + 1.5 * bool(_TRADE.search(text) and not form)
-        + 1.5 * bool(below and _ADDRESS.search(below[0]))
-        + 0.5 * any(map(_ADDRESS.search, below))
+        + 1.0 * bool(below and _ADDRESS.search(below[0]))
+        + 1.0 * any(map(_ADDRESS.search, below))
         + 1.0 * (_height(document, span) > 1.3 * _usual_height(document))
         + 2.0 * _is_in_a_web_address(text, document)
         + 1.0 * (len(document.find(name)) > 1)
