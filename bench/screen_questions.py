@@ -1,10 +1,10 @@
 """How often `--expect` passes rightly and falsely, for yes-or-no questions about real screens.
 
-    python -m bench.screen_questions FOLDER [--half tune|held-out|later] [--model MODEL]
+    python -m bench.screen_questions FOLDER [--half tune|held-out] [--model MODEL]
 
 FOLDER has checkouts of Kqramazov/fdroid_utg, SageSELab/MotorEase and SageSELab/AidUI. The questions
-in screen_questions.json are model-labelled, and were written before any answer was seen. Those of
-"later" were written after the rules and their thresholds were fixed. Each answer goes to stderr.
+in screen_questions.json are model-labelled, and were written before any answer was seen. The rules
+were tuned on the answers to "tune", and never on those to "held-out". Each answer goes to stderr.
 """
 
 import argparse

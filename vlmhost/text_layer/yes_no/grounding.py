@@ -12,11 +12,12 @@ from vlmhost.text_layer.yes_no import labels, parts
 from vlmhost.text_layer.yes_no.evidence import Evidence
 from vlmhost.text_layer.yes_no.question import CONTROLS, Question, words_of
 
-# What a finding adds to the model's log-odds. Tuned with `evidence._UNSURE`.
+# What a finding adds to the model's log-odds. Tuned together with the bounds in evidence.py.
 _CONFIRMED, _REFUTED = 1.3, 2.0
 
 _TITLE, _NEAR = 0.2, 0.05  # of the shorter side: how far down a title begins, and a row's gaps
 _TOOLBAR = frozenset({"toolbar", "appbar", "actionbar", "titlebar", "header"})
+_CONTAINERS = frozenset({"bar", "box"})  # controls, as in "search bar"
 _WHOLE = frozenset({"background", "mode", "theme"})
 _SYNONYMS = [
     frozenset(each.split())
@@ -35,6 +36,7 @@ class _Finding:
     name: str  # of something that a question speaks of
     is_there: bool | None
     places: Sequence[Element] = ()  # where it is printed
+    is_wording: bool = False  # a word that a screen need not print for the answer to be yes
 
 
 def weigh_words(screen: Screen, question: Question) -> Evidence:
@@ -49,8 +51,11 @@ def weigh_words(screen: Screen, question: Question) -> Evidence:
         reason = f"the screen has {_listed(findings)}, but far apart"
     else:
         return _leaning(not question.is_negated, _CONFIRMED, f"the screen has {_listed(findings)}")
-    # A small model overlooks a negation.
-    return labels.unsure(reason) if question.is_negated else Evidence(reason)
+    if question.is_negated:  # which a small model overlooks
+        return labels.unsure(reason)
+    # The model often sees a control or a name that is not there. Of the rest, a plain yes will do.
+    is_only_wording = all(each.is_wording for each in unknown)
+    return Evidence(reason, least_for_yes=0.0) if is_only_wording else Evidence(reason)
 
 
 def _leaning(is_yes: bool, weight: float, reason: str) -> Evidence:
@@ -93,7 +98,7 @@ def _of_topics(screen: Screen, question: Question, named: Sequence[Element]) -> 
                 yield _Finding(word, is_there)
         else:
             places = [each for form in _forms(word) for each in printed.get(form, ())]
-            yield _Finding(word, True if places else None, places)
+            yield _Finding(word, True if places else None, places, word not in _CONTAINERS)
 
 
 def _in_scope(screen: Screen, question: Question) -> list[Element]:

@@ -69,6 +69,16 @@ def _keyboard(screen: Screen) -> bool | None:
     return False if keys < 3 and len(screen.reader.whole.unread) < 3 else None
 
 
+def _toast(screen: Screen) -> bool | None:
+    """No tree lists one."""
+    if not screen.has_current_tree or dialog_box(screen):
+        return None
+    width, height = screen.image.size
+    unlisted = (each for each in screen.elements() if each.source == "ocr" and len(each.text) > 3)
+    low = (each for each in unlisted if each.centre[1] > 0.6 * height)
+    return any(abs(each.centre[0] - width / 2) < 0.03 * width for each in low) or None
+
+
 def _views(roles: str, *, is_complete: bool = False) -> Finder:
     """By a view's class or id. With `is_complete`, apps seldom draw one by other means."""
 
@@ -92,6 +102,8 @@ def _named(names: str, finder: Finder) -> dict[str, Finder]:
 PARTS = {
     **_named("dialog popup modal alert dimmed", _dialog),
     **_named("menu", _menu),
+    **_named("toast", _toast),
+    **_named("toolbar appbar actionbar", _views("Toolbar|toolbar|action_bar$")),
     **_named("keyboard", _keyboard),
     **_named("field input form", _views("EditText|AutoComplete", is_complete=True)),
     **_named("slider", _views("SeekBar|Slider", is_complete=True)),

@@ -27,7 +27,7 @@ _SHOWING = _set(
 CONTROLS = _set("button buttons icon link tab")
 _ROLES = CONTROLS | _set("option options entry entries item items section heading title setting")
 _OFFERING = _set(
-    "open offer offers offered listed ask asks asked asking requested titled enter value"
+    "open offer offers offered listed ask asks asked asking requested titled enter value set used"
 )
 _LOOSE = _set("contain contains containing include includes mention mentions mentioned word words")
 _ABSENCE = _set("not no absent gone missing hidden invisible disappeared closed")
@@ -42,7 +42,7 @@ _NAMED_ROLE = re.compile(
     rf"\b(?:an?|the|any) ({_CAPITALISED}(?: [\w'-]+){{0,2}}?)(?= (?:{'|'.join(sorted(_ROLES))})\b)"
 )
 _NAME = re.compile(rf"(?<= )(?![A-Z]{{1,4}}\b){_CAPITALISED}(?: {_CAPITALISED})*")
-_AMOUNT = re.compile(r"(?<![\w.])(?!\d\d? \w+s\b)\d+(?:[.,:]\d+)*(?!\w)")  # but not "3 buttons"
+_AMOUNT = re.compile(r"(?<![\w.])(?!\d \w+s\b)\d+(?:[.,:]\d+)*(?!\w)")  # but not "3 buttons"
 _SPELLINGS = {
     r"\bcan(?:no|')t\b": "can not",
     r"\bno longer\b": "not",
