@@ -3,6 +3,7 @@
 import itertools
 import re
 import statistics
+import unicodedata
 from collections.abc import Sequence
 
 from vlmhost.jobs.read import blocks
@@ -75,6 +76,8 @@ def _begins_anew(above: Row, row: Row, right: float, is_first: bool) -> bool:
         return False
     has_ended = last.text.endswith(_SENTENCE_END)
     # A word that would have fitted in the line above was put on a new one on purpose.
-    is_short = last.box.right + first.words[0].box.width + 2 * first.height < right
+    is_unspaced = unicodedata.east_asian_width(first.text[0]) == "W"
+    word = first.height if is_unspaced else first.words[0].box.width
+    is_short = last.box.right + word + 2 * first.height < right
     is_indented = first.box.left - above[0].box.left > 0.7 * first.height and not is_first
     return is_short or (has_ended and (is_indented or bool(_NUMBER.match(start))))
