@@ -17,6 +17,12 @@ def filled(block: Block, runs: Sequence[Run], wording: Wording) -> Block:
     text: Text
     if block.kind == blocks.CODE:
         text, sources = (Span(_as_typed(runs)),), frozenset(run.source for run in runs)
+        said, printed = block.plain, blocks.plain(text)
+        # Gaps in print do not say how many spaces they are, and the model knows how code is spaced.
+        if "".join(said.split()) == "".join(printed.split()) and said.count("\n") == printed.count(
+            "\n"
+        ):
+            text = block.text
     else:
         text, sources = wording.text(runs, block.text, block.box or box_of(runs))
     kind, marker = block.kind, ""
