@@ -1,6 +1,7 @@
 """From what a model wrote about a page to the answer and its fields. The pages are typed here."""
 
 import json
+import random
 import re
 import time
 from datetime import date, datetime
@@ -199,7 +200,8 @@ def test_an_object_that_may_be_null():
     vendor = {"anyOf": [object_of(name={"type": "string"}), {"type": "null"}]}
     written = {"vendor": {"name": "Corner Books Ltd"}}
     assert extract(object_of(vendor=vendor), written, "").text == '{"vendor": null}'
-    assert json.loads(extract(object_of(vendor=vendor), written, RECEIPT).text) == written
+    for pages in ([RECEIPT], [None], []):
+        assert json.loads(extract(object_of(vendor=vendor), written, *pages).text) == written
 
 
 def test_a_photo_has_no_shop_but_keeps_its_judgements():
@@ -307,6 +309,28 @@ def test_only_an_answer_that_may_change_is_held_back():
     assert extraction_of("shop", "").may_change
     assert not extraction_of("caption,animal,legs:integer,confidence:number", RECEIPT).may_change
     assert not extraction_of("total:number").may_change
+
+
+def test_any_jumble_gives_an_answer_that_fits():
+    generator = random.Random(0)
+    pieces = [*" ".join((RECEIPT, *INVOICE)).split(), *"-(),.:/&#%€年月ßİﬁ²٣", "9" * 25, "0,000"]
+    names = "shop,invoice_number,date:date,due_date,total:money,tax:integer,fee:money,address,note2"
+
+    def jumble(length, gaps):
+        chosen = generator.choices(pieces, k=length)
+        return "".join(each + generator.choice(gaps) for each in chosen)
+
+    for _ in range(60):
+        page = jumble(generator.randrange(60), ["", " ", " ", "  ", "\n"])
+        written = {
+            name: jumble(generator.randrange(3), ["", " "])
+            for name in re.findall(r"(?:^|,)(\w+)", names)
+        }
+        extraction = extraction_of(names, page)
+        found = extraction.resolve(json.dumps(written), lambda _, values: [0] * len(values))
+        jsonschema.validate(json.loads(found.text), extraction.schema.document)
+        for field in found.fields.values():
+            assert not field.printed or field.printed in " ".join(page.split())
 
 
 def test_a_vast_page_is_quick():

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 
-from vlmhost.fields import labels, text_evidence
+from vlmhost.fields import labels
 from vlmhost.fields.candidate import Candidate
 from vlmhost.fields.date_evidence import DateEvidence
 from vlmhost.fields.date_order import DateOrder
@@ -14,7 +14,9 @@ from vlmhost.fields.folding import squeeze
 from vlmhost.fields.labels import Label
 from vlmhost.fields.ledger import Entry, entries_of
 from vlmhost.fields.money_evidence import OWN_LABELS, MoneyEvidence
+from vlmhost.fields.number_evidence import document_numbers
 from vlmhost.fields.roles import DATES, MONEY, Role
+from vlmhost.fields.shop_evidence import shop_at, shops
 
 
 class Evidence:
@@ -28,8 +30,8 @@ class Evidence:
         if role in DATES:
             return self._dates.candidates(role, name)
         if role == Role.SHOP:
-            return text_evidence.shops(self._document)
-        return text_evidence.document_numbers(self._document) if role == Role.NUMBER else []
+            return shops(self._document)
+        return document_numbers(self._document) if role == Role.NUMBER else []
 
     def never_mentions(self, role: Role) -> bool | None:
         """Whether it lacks the label that such a field always has. None if there is no telling."""
@@ -64,7 +66,7 @@ class Evidence:
         document = self._document
         spans = document.find(written) or list(filter(None, [document.find_alike(written)]))
         if role == Role.SHOP and spans:
-            return [text_evidence.shop_at(document, spans[0])]
+            return [shop_at(document, spans[0])]
         if spans:
             return [Candidate(document.printed(span), span) for span in spans]
         # The lines of an address can lie between those of another column.

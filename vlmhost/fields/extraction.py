@@ -55,10 +55,10 @@ class Extraction:
         """Raises MisfitError. `unconverted` names the fields that made an earlier draft do so."""
         try:
             validated({}, draft)
-        except SchemaError:  # such as a number too large to be read
+            tree = leaves.read(draft)
+            written = leaves.write(tree, {})
+        except (SchemaError, RecursionError):  # such as a number too large to be read
             raise MisfitError(()) from None
-        tree = leaves.read(draft)
-        written = leaves.write(tree, {})
 
         def score_in_place(leaf: Leaf, values: Sequence[str]) -> Sequence[float]:
             return score(written[: leaf.start], values)
@@ -66,7 +66,7 @@ class Extraction:
         found = leaves.leaves_of(tree, self.schema.root)
         resolver = self._resolver(found, score_in_place)
         outcomes = [(leaf, resolver.resolve(leaf)) for leaf in found]
-        if self.document.is_complete:
+        if self.document.is_known and self.document.is_complete:
             outcomes = _without_absent_groups(outcomes)
         text = leaves.write(tree, {leaf.path: each.value for leaf, each in outcomes})
         try:
@@ -77,7 +77,10 @@ class Extraction:
 
     def describe(self, answer: str) -> dict[str, Field]:
         """The fields of an answer that stays as it is."""
-        found = leaves.leaves_of(leaves.read(answer), self.schema.root)
+        try:
+            found = leaves.leaves_of(leaves.read(answer), self.schema.root)
+        except RecursionError:
+            return {}
         resolver = self._resolver(found, lambda *_: ())
         return self._fields([(leaf, resolver.describe(leaf)) for leaf in found], ())
 

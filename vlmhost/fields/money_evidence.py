@@ -75,9 +75,9 @@ class MoneyEvidence:
     def _by_arithmetic(self, value: Decimal, entries: Sequence[Entry], role: Role) -> float:
         if role == Role.TAX:
             is_too_much = value > self._largest_total * _HIGHEST_TAX > 0
-            return 2 * any(each.taxes == (value,) for each in self._whole_sums) - 6 * is_too_much
+            return 2 * (value in self._whole_taxes) - 6 * is_too_much
         if role == Role.SUBTOTAL:
-            return LABELLED * any(value == each.base and each.taxes for each in self._whole_sums)
+            return LABELLED * (value in self._subtotals)
         if role not in (Role.TOTAL, Role.BALANCE):
             return 0
         if not value:
@@ -131,6 +131,14 @@ class MoneyEvidence:
     def _whole_sums(self) -> list[_Sum]:
         """Not those of the items at one rate of tax."""
         return [each for each in self._sums if each.result >= self._largest_total * _NEARLY_ALL]
+
+    @cached_property
+    def _whole_taxes(self) -> set[Decimal]:
+        return {each.taxes[0] for each in self._whole_sums if len(each.taxes) == 1}
+
+    @cached_property
+    def _subtotals(self) -> set[Decimal]:
+        return {each.base for each in self._whole_sums if each.taxes}
 
     @cached_property
     def _bases(self) -> set[Decimal]:

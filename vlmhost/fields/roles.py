@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import lru_cache
 
 from vlmhost.fields.folding import fold
 
@@ -72,7 +73,11 @@ _VAGUE = {"name", "value", "amount", "number", "no", "id"}  # as in vendor.name,
 
 def role_of(keys: Sequence[str]) -> Role:
     """`keys` lead to the field, from the outermost object."""
-    name = name_of(keys)
+    return _role_named(name_of(keys))
+
+
+@lru_cache(maxsize=1024)
+def _role_named(name: str) -> Role:
     return next((role for role, each in _NAMES.items() if re.fullmatch(each, name)), Role.UNKNOWN)
 
 

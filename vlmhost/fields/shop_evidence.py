@@ -1,18 +1,16 @@
-"""Which of a page's lines names the shop, and which of its codes is the invoice's number."""
+"""Which of a page's lines names the shop."""
 
 import re
 import statistics
 from collections.abc import Iterator
 
-from vlmhost.fields import labels
 from vlmhost.fields.amounts import CURRENCY_SIGN
-from vlmhost.fields.candidate import LABELLED, Candidate
-from vlmhost.fields.dates import find_dates
+from vlmhost.fields.candidate import Candidate
 from vlmhost.fields.document import GAP, Document, Row, Span
 from vlmhost.fields.folding import fold, narrow, squeeze
-from vlmhost.fields.labels import Label
 
 _HEAD = 10  # rows, among which a shop's name can stand with nothing else to show for it
+_MOST_NAMES = 50
 _MOST_WORDS = 8  # with more it is a sentence
 _HOUSE_NUMBER = re.compile(r"^\d+ |[ ,]\d+(?:-\d+)?$")
 _LEGAL_FORM = re.compile(
@@ -23,25 +21,25 @@ _LEGAL_FORM = re.compile(
     re.IGNORECASE,
 )
 _TRADE = re.compile(
-    r"enterprises?|trading|public|company|"
-    r"\bco\b|restaura\w*|restoran|ristorante|\bcafe|coffee|bistro|\bbar\b|"
-    r"bakery|backerei|hotel|\bshop\b|\bstores?\b|mar[kc]e?t\b|\bmart\b|mercado|pharma|apotheke|hardware"
+    r"enterprises?|trading|public|company|\bco\b|restaura\w*|restoran|ristorante|\bcafe|coffee|"
+    r"bistro|\bbar\b|bakery|backerei|hotel|\bshop\b|\bstores?\b|mar[kc]e?t\b|\bmart\b|mercado|"
+    r"pharma|apotheke|hardware"
 )
 _ADDRESS = re.compile(
-    r"\b(?:street|st|road|rd|avenue|ave|blvd|boulevard|parkway|highway|"
-    r"lane|drive|suite|floor|level|lot|unit|jalan|jln|taman|"
-    r"rue|via|calle|avda|plaza|p\.?o\.? box)\b|(?:strasse|str\.|platz|weg|straat|gatan)(?!\w)|"
-    r"\bno\W*\d|\b\d{4,6},? [^\W\d]{2}|\b[a-z]{2},? \d{5}\b|^\d+\w?[,-]|^c[l/]\W"
+    r"\b(?:street|st|road|rd|avenue|ave|blvd|boulevard|parkway|highway|lane|drive|suite|floor|"
+    r"level|lot|unit|jalan|jln|taman|rue|via|calle|avda|plaza|p\.?o\.? box)\b|"
+    r"(?:strasse|str\.|platz|weg|straat|gatan)(?!\w)|^c[l/]\W|"
+    r"\bno\W*\d|^\d+\w?[,-]|"  # a house's number
+    r"\b\d{4,6},? [^\W\d]{2}|\b[a-z]{2},? \d{5}\b"  # a postcode
 )
 _NO_NAME = re.compile(
-    r"invoice|receipt|rechnung|quittung|beleg|fa[ck]tu+ra?|\bbill\b|\bcopy\b|\border\b|thank|danke|"
-    r"welcome|willkommen|\btel\b|\bfax\b|phone|www\.|\.com\b|\w@\w+\.|cashier|\bdate\b|\btable\b|"
-    rf"\bgst\b|\bvat\b|\breg\b|formerly|licensee|reprint|ticket$|duplicate|number|^store\W*(?:#|$)|[?]|"
-    rf"\bpage\b|\d[.,:]\d\d|:|{CURRENCY_SIGN}"
+    r"invoice|receipt|rechnung|quittung|beleg|fa[ck]tu+ra?|\bbill\b|ticket$|\bcopy\b|reprint|"
+    r"duplicate|\border\b|\bpage\b|thank|danke|welcome|willkommen|formerly|licensee|"
+    r"\btel\b|\bfax\b|phone|www\.|\.com\b|\w@\w+\.|\bgst\b|\bvat\b|\breg\b|number|"
+    rf"cashier|\bdate\b|\btable\b|^store\W*(?:#|$)|\d[.,:]\d\d|[:?]|{CURRENCY_SIGN}"
 )
 _SOMEONE_ELSE = re.compile(
-    r"(?:bill(?:ed)?|sold|ship|invoice|deliver) ?to\b|^to\b|customer|client|kunde|"
-    r"formerly|\bfka\b"
+    r"(?:bill(?:ed)?|sold|ship|invoice|deliver) ?to\b|^to\b|customer|client|kunde|formerly|\bfka\b"
 )
 _LEAD_IN = re.compile(
     r"\W*(?:(?:welcome to|willkommen (?:bei|im|in)|thank you for \w+ (?:at|with)|"
@@ -50,13 +48,11 @@ _LEAD_IN = re.compile(
 )
 # A number in the companies' register, a branch's number, or ornament.
 _TAIL = re.compile(r"(?:\W*\([^()]*\d{3}[^()]*\)?|\s*#.*|\s+[A-Z]{0,2}\d{6,}\S*)?[^\w.)!&]*$")
-_SAYS_NUMBER = re.compile(r"#|n[or°º]\W*$|num|号", re.IGNORECASE)
-_CODE = re.compile(r"(?<![\w/.-])(?!\d+[.,]\d\d\b(?!\.))(?=[A-Za-z/-]*\d)\w[\w/.-]*\w")
 
 
 def shops(document: Document) -> list[Candidate]:
     found: dict[str, Candidate] = {}
-    for span in _names(document):
+    for span in _names(document)[:_MOST_NAMES]:
         each = shop_at(document, span)
         key = squeeze(str(each.value))
         if key not in found or each.evidence > found[key].evidence:
@@ -90,21 +86,6 @@ def shop_at(document: Document, span: Span) -> Candidate:
         - 4 * (_is_only_a_form(name) or sum(map(str.isalpha, name)) < max(3, len(name) / 3))
     )
     return Candidate(name, span, evidence)
-
-
-def document_numbers(document: Document) -> list[Candidate]:
-    found: dict[str, Candidate] = {}
-    for row in document.rows:
-        dates = [each for each in find_dates(row.text) if not each.is_compact]
-        for match in _CODE.finditer(row.text):
-            span, before = row.span(*match.span()), row.text[: match.start()][-40:]
-            if any(each.start < match.end() and match.start() < each.end for each in dates):
-                continue
-            for evidence, words in ((LABELLED + 2, before), (LABELLED, document.heading(span))):
-                if labels.of_number(words) == Label.NUMBER:  # a title alone can stand over anything
-                    evidence -= 2 * (not _SAYS_NUMBER.search(words))
-                    found.setdefault(match[0], Candidate(match[0], span, evidence))
-    return list(found.values())
 
 
 def _names(document: Document) -> list[Span]:
