@@ -175,7 +175,7 @@ def test_any_name_is_looked_for_as_a_label():
 
 def test_a_field_that_the_page_lacks_does_not_repeat_another():
     written = {"shop": "Corner Books Ltd", "date": "03/04/25", "total": "9.00"}
-    copies = {"customer": "Corner Books Ltd", "phone": "Atlas", "born": "03/04/25", "fee": "9.00"}
+    copies = {"customer": "Corner Books Ltd", "phone": "A-10442", "born": "03/04/25", "fee": "9.00"}
     found = extract(f"{USUAL},customer,phone,born:date,fee:money", written | copies, RECEIPT)
     assert [found.fields[name].value for name in copies] == [None] * 4
     assert flags(extract("fee:money", {"fee": "2.00"}, RECEIPT)) == {"fee": ("close_call",)}

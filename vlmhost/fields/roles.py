@@ -67,7 +67,13 @@ _NAMES = {
     "iban|bic|isbn|sku|number|no|nr|reference|barcode|plate)|.* (?:id|code)|"
     "(?:customer|buyer|client|recipient|sender|cashier|patient|author)(?: name)?",
 }
-_SIGNS = {r"\b(?:number|no|nr|phone|telephone|fax|iban|isbn|zip|barcode)$": r"\d", "mail$": "@"}
+# By the end of a name, what its value must contain.
+_SIGNS = {
+    r"\b(?:number|no|nr|zip)$": r"\d",
+    r"\b(?:phone|telephone|fax|isbn|barcode)(?: number)?$": r"(?:\d\W*){6}",
+    r"\biban$": r"(?i)[a-z]{2} ?\d\d(?: ?\w){11}",
+    "mail$": "@",
+}
 _VAGUE = {"name", "value", "amount", "number", "no", "id"}  # as in vendor.name, the parent says
 
 
