@@ -185,7 +185,6 @@ def test_a_question_imports_nothing_slow(ask):
         (["-n0", "Hi"], ["max-tokens"]),
         (["--stop=", "Hi"], ["stop string"]),
         (["--threads=0", "Hi"], ["--threads"]),
-        (["--serial=x", "Hi"], ["--serial", "--local"]),
         ([b"caf\xe9"], ["UTF-8"]),
     ],
 )

@@ -22,7 +22,7 @@ def pipelines_of(model, kernel_sets, log: Path):
         env = gpu.shim(log=log, idle=1) | {"VKNN_GPU_KERNELS": kernels}
         runner = native.build("release") / "runner/vknn_vlm"
         question = ["-m", model, "--runner", runner, "--backend=vulkan", "-n2", "-i", CAT]
-        vlmhost("ask", "--local", *question, env=env).ok()
+        vlmhost("ask", "--local", "--precision=low", *question, env=env).ok()
     return gpu.pipelines_in(log)
 
 
