@@ -93,13 +93,13 @@ def test_what_was_shown_stands_though_the_next_runner_would_sample_otherwise(loa
     assert model.prompts.tokenizer.decode(answer.token_ids).strip() == text
 
 
-def test_a_runner_that_died_between_requests_is_replaced(load):
+def test_a_runner_that_died_between_requests_is_replaced_without_a_word(load):
     model = load(warnings := Warnings())
     request = Request(HELLO, Generation(), Choices(("cat", "cut")))
     before = model.complete(request).probabilities
     kill_runner(model)
     assert model.complete(request).probabilities == pytest.approx(before)
-    assert ["killed" in warning for warning in warnings.given] == [True]
+    assert warnings.given == []
 
 
 def test_the_third_failure_ends_the_answer_and_the_next_gets_a_new_runner(load):

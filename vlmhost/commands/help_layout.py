@@ -53,8 +53,8 @@ _OWN_GROUPS = {
 
 # What -h shows of the commands that have many options.
 _MAIN_FLAGS = {
-    "ask": "--image --screen --prompt --split --video --choices --schema --fields --max-tokens "
-    "--expect --model --keep --serial --local --json",
+    "ask": "--image --screen --prompt --video --choices --schema --fields --max-tokens --expect "
+    "--model --keep --serial --local --json",
     "batch": "--prompt --split --pages --videos --choices --schema --max-tokens --model --serial "
     "--local --all-devices --out --export --report",
     "bench": "--profile --vary --compare --sustain --model --weights --synthetic --serial --local "

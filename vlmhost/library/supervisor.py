@@ -11,6 +11,7 @@ from vlmhost.library.device_pool import DevicePool
 from vlmhost.library.planner import AnswerPlan
 from vlmhost.library.replica import Replica
 from vlmhost.library.ticket import Lease, Ticket
+from vlmhost.runner.exits import KilledError
 
 _ATTEMPTS = 3  # on one device; the last has the runner to itself
 _DEVICE_POLL = 0.5  # seconds
@@ -119,10 +120,13 @@ class Supervisor:
         replica = ticket.replica
         assert replica
         has_attempts = attempt.number < _ATTEMPTS
+        # Then the runner died, or the link broke, while nothing was asked of it.
+        was_idle = attempt.number == 1 and not attempt.has_reply and replica.finished > 0
 
         if attempt.lease and isinstance(error, RunnerError):
             if has_attempts:
-                self._report(error, "Starting the runner again.")
+                if not (was_idle and isinstance(error, KilledError)):
+                    self._report(error, "Starting the runner again.")
                 ticket.alone_on = replica if attempt.number + 1 == _ATTEMPTS else None
                 return _Attempt(attempt.number + 1)
             if replica.finished_last:  # a device is blamed for its first request, or two in a row
@@ -133,8 +137,6 @@ class Supervisor:
         if self.leave_out(replica, error):
             return _Attempt()
         self._pool.leave(ticket)
-        # Then the link may have broken while nothing was asked of the runner.
-        was_idle = attempt.number == 1 and not attempt.has_reply and replica.finished > 0
         may_return = isinstance(error, DeviceLostError) and (was_idle or self.device_wait)
         if has_attempts and may_return and self._returns(replica, error, cancelled):
             return _Attempt(attempt.number + 1)
