@@ -38,11 +38,18 @@ def is_captioned(_, folder):
     return [len(row["text"]) == 40 and row["text"] in page for row in rows] == [True, True]
 
 
+def is_booked(_, folder):
+    header, row = csv.reader((folder / "expenses.csv").read_text("utf-8-sig").splitlines())
+    is_linked = 'href="receipts/cat.png"' in (folder / "review.html").read_text()
+    return is_linked and (header[0], row[:4]) == ("file", ["receipts/cat.png", "", "", ""])
+
+
 OUTCOMES = {
     "Check the screen in a UI test": prints(r"yes\nPASS.*\n|no\nFAIL.*\n"),
     "Wait for the screen in a UI test": prints(r"\S+\t(yes\t\S+\n|no\t\S+\nFAIL.*\n)"),
     "Act only on a clear answer": prints(r"(cat|dog|neither|unsure)\n"),
     "Get fields out of a picture": prints(r"(true|false)\n"),
+    "Turn receipts into a spreadsheet": is_booked,
     "Describe the newest photo on the phone": prints(r"[a-z]{40}\n"),
     "Sort a folder by what is in it": is_sorted,
     "Caption a folder into a spreadsheet and a web page": is_captioned,
@@ -59,6 +66,8 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "photos").mkdir()
     for photo in (CAT, COFFEE):
         shutil.copy(photo, "photos")
+    (tmp_path / "receipts").mkdir()
+    shutil.copy(CAT, "receipts")
     return tmp_path
 
 

@@ -34,7 +34,7 @@ videos_option = click.option(
     type=options.path,
     metavar="FILE",
     help="Write the answers here, as JSON Lines, so that the batch can be resumed. "
-    "Without it, they go to standard output.",
+    "Without it, they go to standard output, or with --fields are kept beside the export.",
 )
 @click.option(
     "--export",
@@ -48,11 +48,22 @@ videos_option = click.option(
 @click.option(
     "--report", type=options.path, metavar="FILE", help="Also write a web page of the answers."
 )
-@click.option("--json", is_flag=True, expose_value=False, help="Write JSON, as it does anyway.")
+@click.option(
+    "--redo",
+    multiple=True,
+    type=options.path,
+    metavar="WHICH",
+    help="Ask again, with the settings now given: doubtful (the flagged answers), all, or a FILE. "
+    "Repeat it for several.",
+)
+@click.option(
+    "--json", "as_json", is_flag=True, help="Without --out, always write JSON to standard output."
+)
 @options.all_devices
 @options.adb_servers
 @options.choices
 @options.schema
+@options.fields
 @options.system
 @options.split
 @options.pages
@@ -68,10 +79,13 @@ def command(
     out: str | None,
     exports: tuple[str, ...],
     report: str | None,
+    redo: tuple[str, ...],
+    as_json: bool,
     all_devices: bool,
     adb_servers: tuple[str, ...],
     choices: str | None,
     schema: str | None,
+    fields: str | None,
     system: str | None,
     split: bool,
     pages: str | None,
@@ -85,6 +99,7 @@ def command(
 
     \b
       vlmhost batch photos/ "What is this?" --out results.jsonl
+      vlmhost batch receipts/ --fields shop,date:date,total:money --export a.csv --report a.html
       vlmhost batch questions.csv --out results.jsonl --report report.html
       vlmhost batch device:/sdcard/DCIM/Camera --out camera.jsonl --export camera.csv
       vlmhost batch 'scans/**/*.png' --prompt "Signed?" --choices yes,no --out s.jsonl --all-devices
@@ -95,23 +110,22 @@ def command(
     PROMPT is a sentence that ends in `?`, `.` or `!`. Any other question needs --prompt.
 
     Each page of a PDF or a TIFF is asked about alone. A folder's PDFs count only with --pages,
-    which can be `all`.
+    which can be `all`. With --fields they always count, and each document is one question.
     """
-    from vlmhost.inputs.page_ranges import PageRanges
-    from vlmhost.jobs.batch.run import Outputs, run_batch
+    from vlmhost.jobs.batch.destination import Outputs
+    from vlmhost.jobs.batch.run import run_batch
     from vlmhost.jobs.batch.spec import BatchSpec
     from vlmhost.library.device_choice import Devices
 
     devices = Devices(settings, all_devices, adb_servers)
-    spec = BatchSpec.parse(prompts, system, split, generation, choices, schema)
-    spec = spec.with_videos(videos, frame_choice)
-    outputs = Outputs("-" if out is None else out, Path(report) if report else None, exports)
-    chosen = None if pages is None else PageRanges.parse(pages)
+    spec = BatchSpec.parse(prompts, system, split, generation, choices, schema, fields)
+    spec = spec.with_videos(videos, frame_choice).with_pages(pages)
+    outputs = Outputs(out, Path(report) if report else None, exports, as_json)
     context = click.get_current_context()
     given = [
         name
         for name in context.params
         if context.get_parameter_source(name) != ParameterSource.DEFAULT
     ]
-    if not run_batch([*paths, *images], spec, devices, outputs, console, chosen, given):
+    if not run_batch([*paths, *images], spec, devices, outputs, console, given, redo):
         sys.exit(1)

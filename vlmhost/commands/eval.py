@@ -37,6 +37,7 @@ from vlmhost.jobs.terminal.console import Console
 @options.adb_servers
 @options.choices
 @options.schema
+@options.fields
 @options.system
 @options.split
 @options.pages
@@ -57,6 +58,7 @@ def command(
     adb_servers: tuple[str, ...],
     choices: str | None,
     schema: str | None,
+    fields: str | None,
     system: str | None,
     split: bool,
     pages: str | None,
@@ -71,21 +73,20 @@ def command(
     \b
       vlmhost eval labelled/ "Which animal is this?" --report wrong.html
       vlmhost eval screens.csv --choices yes,no --min-accuracy 0.9
+      vlmhost eval expenses.csv --fields shop,date:date,total:money
       vlmhost eval signs.csv --prompt "What does it say?" --weights q8 --weights q4
 
     A PATH is a list as for `batch` with an `expected` column, or a folder in which each picture's
-    own folder is named after its label. PROMPT is as for `batch`. The same command goes on after an
-    interruption.
+    own folder is named after its label. With --fields, it is a corrected sheet of `batch`.
+    PROMPT is as for `batch`. The same command goes on after an interruption.
     """
-    from vlmhost.inputs.page_ranges import PageRanges
     from vlmhost.jobs.batch.spec import BatchSpec
     from vlmhost.jobs.eval.run import Outputs, run_eval
     from vlmhost.library.device_choice import Devices
 
     contestants = [Devices(each, all_devices, adb_servers) for each in settings]
-    spec = BatchSpec.parse(prompts, system, split, generation, choices, schema)
-    spec = spec.with_videos(videos, frame_choice)
-    chosen = None if pages is None else PageRanges.parse(pages)
+    spec = BatchSpec.parse(prompts, system, split, generation, choices, schema, fields)
+    spec = spec.with_videos(videos, frame_choice).with_pages(pages)
     outputs = Outputs(Path(out) if out else None, Path(report) if report else None, as_json)
-    if not run_eval([*paths, *images], spec, contestants, outputs, min_accuracy, console, chosen):
+    if not run_eval([*paths, *images], spec, contestants, outputs, min_accuracy, console):
         sys.exit(1)

@@ -32,7 +32,7 @@ _FLAGS = {
     "Model": "--reading-model --synthetic --against --keep",
     "Device": "--all-devices --adb-server",
     "Computing": "",
-    "Output": "--out --export --report --format --keep-headers --draw --evidence --echo "
+    "Output": "--out --export --report --redo --format --keep-headers --draw --evidence --echo "
     "--json --quiet --verbose --help",
 }
 
@@ -55,16 +55,16 @@ _OWN_GROUPS = {
 _MAIN_FLAGS = {
     "ask": "--image --screen --prompt --video --choices --schema --fields --max-tokens --expect "
     "--model --keep --serial --local --json",
-    "batch": "--prompt --split --pages --videos --choices --schema --max-tokens --model --serial "
-    "--local --all-devices --out --export --report",
+    "batch": "--prompt --pages --videos --choices --schema --fields --max-tokens --model "
+    "--serial --local --all-devices --out --export --report --redo",
     "bench": "--profile --vary --compare --sustain --model --weights --synthetic --serial --local "
     "--backend --out --json",
     "check": "--absent --is --contains --id --near --scroll --timeout --image --tree --serial "
     "--evidence --json",
     "chat": "--image --screen --system --split --video --max-tokens --temp --model --keep --serial "
     "--local --json",
-    "eval": "--prompt --split --choices --schema --min-accuracy --model --weights --serial --local "
-    "--all-devices --report --json",
+    "eval": "--prompt --split --choices --schema --fields --min-accuracy --model --weights "
+    "--serial --local --all-devices --report --json",
     "locate": "--tap --near --nth --image --screen --model --keep --serial --local --draw --json",
     "mcp": "--allow-taps --model --weights --reading-model --serial --local",
     "read": "--screen --pages --model --keep --serial --local --all-devices --out --format --json",

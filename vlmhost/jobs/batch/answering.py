@@ -6,7 +6,9 @@ from functools import partial
 
 from vlmhost.base.errors import InputError
 from vlmhost.inputs.tiles import Tiling
+from vlmhost.jobs.batch.documents import Shown, shown_pages
 from vlmhost.jobs.batch.jobs import Job, count_questions
+from vlmhost.jobs.batch.pages import page_name
 from vlmhost.jobs.batch.records import Record
 from vlmhost.jobs.batch.sources import Sources
 from vlmhost.jobs.batch.spec import BatchSpec
@@ -43,54 +45,65 @@ def answer_all(
 
 def _tasks(
     jobs: Sequence[Job], model: Model, spec: BatchSpec, sources: Sources
-) -> Iterator[Task[Tiling | InputError, Answered]]:
+) -> Iterator[Task[Shown | InputError, Answered]]:
     remaining = count_questions(jobs)
     for job in jobs:
         picture = _SharedPicture(job.image, model, spec, sources)
         affinity = Affinity(job.image, [job.image])  # so that it is encoded only once
         for prompt in job.prompts:
             remaining -= 1
-            yield Task(picture.tiling, partial(_ask, job, prompt, spec), affinity, remaining)
+            yield Task(picture.shown, partial(_ask, job, prompt, spec), affinity, remaining)
 
 
 class _SharedPicture:
     """Tiled once for all the questions about it."""
 
     def __init__(self, image: str, model: Model, spec: BatchSpec, sources: Sources) -> None:
-        self._read = partial(sources.read, image)
+        self._image = image
+        self._sources = sources
+        self._context = model.context
         self._attach = partial(model.pictures.attach, split=spec.split)
         self._lock = threading.Lock()
-        self._outcome: Tiling | InputError | None = None
+        self._outcome: Shown | InputError | None = None
 
-    def tiling(self) -> Tiling | InputError:
+    def shown(self) -> Shown | InputError:
         with self._lock:
             if self._outcome is None:
                 try:
-                    self._outcome = self._attach(self._read()).tiling
+                    pages = self._sources.pages_together(self._image)
+                    self._outcome = (
+                        shown_pages(pages, self._tile, self._context)
+                        if pages
+                        else Shown([self._tile()])
+                    )
                 except InputError as error:
                     self._outcome = InputError(str(error))  # without its frames, and their pixels
             return self._outcome
 
+    def _tile(self, page: int | None = None) -> Tiling:
+        name = page_name(self._image, page) if page else self._image
+        return self._attach(self._sources.read(name)).tiling
+
 
 def _ask(
-    job: Job, prompt: str, spec: BatchSpec, picture: Tiling | InputError, complete: Complete
+    job: Job, prompt: str, spec: BatchSpec, picture: Shown | InputError, complete: Complete
 ) -> Iterator[Answered]:
     yield job, {"image": job.image, "prompt": prompt} | _outcome(prompt, spec, picture, complete)
 
 
 def _outcome(
-    prompt: str, spec: BatchSpec, picture: Tiling | InputError, complete: Complete
+    prompt: str, spec: BatchSpec, picture: Shown | InputError, complete: Complete
 ) -> Record:
     if isinstance(picture, InputError):
         return {"error": str(picture)}
     try:
-        messages = spec.messages(prompt, [picture])
+        messages = spec.messages(prompt, picture.tilings)
         answer = complete(Request(messages, spec.generation, spec.constraint))
         answer.wait()
     except (InputError, RequestError) as error:
         return {"error": str(error)}
     if not answer.schema_error:
-        return answer.to_dict()
+        return answer.to_dict() | picture.about
     is_cut = CUT in answer.flags
     error_text = why_cut(answer, spec.generation.max_tokens) if is_cut else answer.schema_error
     return {"error": error_text, "schema_error": answer.schema_error}

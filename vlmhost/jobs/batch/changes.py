@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vlmhost.base import defaults
+from vlmhost.base.options import options_of
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.inputs.doubts import THINNED_VIDEO
 from vlmhost.jobs.batch.doubts import flags_of
@@ -15,8 +16,9 @@ from vlmhost.library import doubts
 
 Settings = Mapping[str, Any]
 
-# These were the defaults for every model, and now depend on the model or on --think.
+# These were the defaults for every model. Now they are others, or depend on the model or --think.
 _FORMER_DEFAULTS = {
+    "text_layer": False,
     "precision": "low",
     "temp": 0.0,
     "top_k": 0,
@@ -27,6 +29,7 @@ _FORMER_DEFAULTS = {
     "frequency_penalty": 0.0,
 }
 _ONLY_FOR_SAMPLING = ("top_k", "top_p", "min_p", "seed")
+_OF_THE_QUESTION = ("prompt", "choices", "schema")
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,12 @@ def former_defaults(stored: Settings, given: Collection[str]) -> dict[str, Any]:
     }
 
 
+def flags_for(names: Collection[str]) -> str:
+    """The options that set these settings."""
+    labels = {each.name: each.label for each in options_of(ModelSettings)}
+    return ", ".join(f"--{labels.get(name) or name.replace('_', '-')}" for name in names)
+
+
 class Changes:
     def __init__(self, stored: Settings, wanted: Settings) -> None:
         # An option that is newer than the file had its default then.
@@ -79,6 +88,8 @@ class Changes:
         self._old, self._new = json.loads(json.dumps([implied | dict(stored), wanted]))
         self._new.pop("scoring", None)  # no option sets it: a batch goes on with the one it has
         self.names = [name for name in self._new if self._new[name] != self._old.get(name)]
+        self.values = {name: self._new[name] for name in self.names}
+        self.is_another_question = any(name in self.values for name in _OF_THE_QUESTION)
         self._outdated_flags = {
             flag
             for name in self.names
@@ -91,14 +102,15 @@ class Changes:
         return [name for name in self.names if not self._keeps_answers_valid(name, records)]
 
     def outdates(self, record: Record) -> bool:
-        """Whether it was cut by a limit that is now higher."""
-        return bool(self._outdated_flags and self._outdated_flags.intersection(flags_of(record)))
+        """Whether it was cut by a limit that is now higher. One with its own settings stays."""
+        flags = flags_of(record) if self._outdated_flags and "settings" not in record else ()
+        return not self._outdated_flags.isdisjoint(flags)
 
     def _keeps_answers_valid(self, name: str, records: Records) -> bool:
         if limit := _LIMITS.get(name):
             most = limit.of(self._new[name])
             return self._is_limit_raised(name) or all(
-                limit.used_by(each) <= most for each in records()
+                limit.used_by(each) <= most for each in records() if "settings" not in each
             )
         if name == "seed" and self._old["seed"] is None:  # the answers so far are those of any seed
             return True

@@ -1,13 +1,11 @@
 """A batch's results in the forms that other programs read."""
 
 import codecs
-import csv
 import hashlib
-import io
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -16,7 +14,9 @@ from typing import Any, Protocol
 from vlmhost.base.errors import InputError
 from vlmhost.base.outputs import Kind, Output
 from vlmhost.base.progress import Reporter
+from vlmhost.jobs.batch import sheet
 from vlmhost.jobs.batch.captions import Captions
+from vlmhost.jobs.batch.cells import csv_line
 from vlmhost.jobs.batch.doubts import flags_of
 from vlmhost.jobs.batch.export_log import ExportLog
 from vlmhost.jobs.batch.jobs import Job
@@ -26,10 +26,9 @@ from vlmhost.jobs.batch.results import Results
 from vlmhost.jobs.batch.sources import identity, is_on_device
 from vlmhost.jobs.terminal.console import json_line
 
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")  # also in full width
-_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][+-]?\d+)?")
-
-_SPREADSHEET = Kind.marked("an unedited export", rb"\A\xef\xbb\xbfimage,prompt,text,flags,error\b")
+_SPREADSHEET = Kind.marked(
+    "an unedited export", rb"\A\xef\xbb\xbf(image,prompt,text,flags,error|file,[^\n]*,review)\b"
+)
 _METADATA = Kind.marked("an unedited export", rb'\A\{"file_name": "[^\n]*", "answered_by": "')
 
 _Row = dict[str, Any]
@@ -50,13 +49,18 @@ class Export(Protocol):
         """Whether it is complete."""
 
 
-def parse(target: str, results: Results, *, has_schema: bool) -> Export:
+def parse(
+    target: str, results: Results, *, has_schema: bool, fields: Mapping[str, Any] | None = None
+) -> Export:
     if target == "captions":
         return Captions(results)
     if Path(target).name == "metadata.jsonl":
         return _Metadata(Output(Path(target), _METADATA, "--export"), results)
     if target.lower().endswith(".csv"):
-        return _Spreadsheet(Output(Path(target), _SPREADSHEET, "--export"), results, has_schema)
+        output = Output(Path(target), _SPREADSHEET, "--export")
+        if fields:
+            return _FieldSheet(output, results, fields)
+        return _Spreadsheet(output, results, has_schema)
     raise InputError(f"--export takes NAME.csv, FOLDER/metadata.jsonl or captions, not {target}.")
 
 
@@ -141,9 +145,9 @@ class _Spreadsheet(_Table):
     def _lines(self, records: Records) -> Iterator[bytes]:
         names = dict.fromkeys(name for record in records() for name in self._row(record))
         yield codecs.BOM_UTF8  # without it, Excel reads a file in the system's legacy encoding
-        yield _csv_line(names)
+        yield csv_line(names)
         for row in map(self._row, records()):
-            yield _csv_line(map(row.get, names))
+            yield csv_line(map(row.get, names))
 
     def _has_row(self, record: Record) -> bool:
         return True
@@ -164,17 +168,17 @@ class _Spreadsheet(_Table):
         return row | _list_columns(record, "image|prompt|text|flags|error|probability|text[.].*")
 
 
-def _csv_line(values: Iterable[object]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line).writerow(map(_cell, values))
-    return line.getvalue().encode(errors="backslashreplace")
+class _FieldSheet(_Spreadsheet):
+    def __init__(self, output: Output, results: Results, fields: Mapping[str, Any]) -> None:
+        super().__init__(output, results, has_schema=True)
+        self._fields = fields
+        self._has_several_prompts = False
 
+    def check(self, jobs: Sequence[Job]) -> None:
+        self._has_several_prompts = len({prompt for job in jobs for prompt in job.prompts}) > 1
 
-def _cell(value: object) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(value, str):
-        return "" if value is None else json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+    def _row(self, record: Record) -> _Row:
+        return sheet.row_of(record, self._fields, with_prompt=self._has_several_prompts)
 
 
 def _list_columns(record: Record, reserved: str) -> _Row:

@@ -3,8 +3,9 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import jinja2
@@ -17,7 +18,6 @@ from vlmhost.jobs.batch import doubts
 from vlmhost.jobs.batch.records import Record, Records
 from vlmhost.jobs.batch.sources import Sources
 from vlmhost.jobs.terminal.console import printable
-from vlmhost.modelfile.info import ModelInfo
 
 _KIND = Kind.marked("a report", b'<meta name="generator" content="vlmhost">')
 _THUMBNAIL = (320, 240)
@@ -41,17 +41,18 @@ def shown(record: Record) -> Record:
     return {key: record.get(key) for key in _SHOWN} | {"flags": labels}
 
 
-def write(
-    path: Path, title: str, records: Records, model: ModelInfo, sources: Sources, reporter: Reporter
-) -> None:
+def write(path: Path, title: str, records: Records, sources: Sources, reporter: Reporter) -> None:
     by_image: dict[str, list[Record]] = {}
     counts: Counter[bool] = Counter()
+    models: dict[str, None] = {}
     for record in records():
         by_image.setdefault(record["image"], []).append(shown(record))
         counts["error" in record] += 1
+        if "model" in record:
+            models[f"{record['model']} ({record.get('weights')})"] = None
     summary = {
         "title": title,
-        "model": f"{model.name} ({model.weights})",
+        "models": list(models),
         "pictures": len(by_image),
         "answers": counts[False],
         "errors": counts[True],
@@ -69,6 +70,17 @@ def write_page(
     reporter: Reporter,
 ) -> None:
     """A page with a card for each picture. The template extends page.html."""
+    render(path, template, values, partial(_cards, by_image, sources), reporter)
+
+
+def render(
+    path: Path,
+    template: str,
+    values: Mapping[str, object],
+    items: Callable[[Progress], Iterable[object]],
+    reporter: Reporter,
+) -> None:
+    """The `items` are made as the page is written, so their pictures are never all in memory."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("vlmhost.jobs", "."),
         autoescape=True,
@@ -77,10 +89,9 @@ def write_page(
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     environment.filters.update(plural=plural)
-    with reporter.task(f"Writing {path}") as progress, output(path).replacing() as partial:
-        cards = _cards(by_image, sources, progress)
-        page = environment.get_template(template).stream(values, cards=cards)
-        page.dump(str(partial), encoding="utf-8")
+    with reporter.task(f"Writing {path}") as progress, output(path).replacing() as draft:
+        page = environment.get_template(template).stream(values, items=items(progress))
+        page.dump(str(draft), encoding="utf-8")
 
 
 def _cards(

@@ -88,7 +88,7 @@ def _listed(path: Path, has_prompt: bool, reporter: Reporter) -> Iterator[tuple[
         if row.unread and not has_prompt:
             raise InputError(
                 f"Cannot use {path}: line {row.line} has {', '.join(row.unread[:10])} but no "
-                "prompt. Give --prompt, or name the column with the questions prompt."
+                "prompt. Give --prompt or --fields, or name the column with the questions prompt."
             )
         if not warned and (name := next(filter(_LIKE_PROMPT.search, row.unread), None)):
             reporter.warn(f"The column {name} of {path} is not asked. To ask it, name it prompt.")

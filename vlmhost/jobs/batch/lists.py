@@ -28,6 +28,7 @@ _IMAGE = (
     *("imagefile", "imagefilename", "imagename", "img", "imgpath"),
 )
 _PROMPT = ("prompt", "question", "prompttext", "questiontext", "textprompt", "userprompt")
+OWN_COLUMNS = (*_IMAGE, *_PROMPT)
 
 _DELIMITERS = "\t,;|"  # a single column counts as tab-separated, since names can have the others
 _TITLE_ROWS = 20  # how far down the header may be

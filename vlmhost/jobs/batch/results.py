@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from vlmhost.base.errors import InputError
 from vlmhost.base.outputs import Kind, Output
-from vlmhost.jobs.batch.changes import Changes, Settings
+from vlmhost.jobs.batch.changes import Changes, Settings, flags_for
 from vlmhost.jobs.batch.jobs import Job
 from vlmhost.jobs.batch.lists import Columns
 from vlmhost.jobs.batch.records import Record, Records, parse
@@ -24,6 +24,12 @@ from vlmhost.jobs.terminal.console import json_line, write
 
 # Only the settings file can tell results from a list of pictures, so `stored` has the last word.
 _KIND = Kind.marked("a batch's results", rb"\A\s*\{")
+
+Question = tuple[str, str]  # a picture's identity, and a prompt
+
+
+def question_of(record: Record) -> Question:
+    return identity(record["image"]), record["prompt"]
 
 
 class Results:
@@ -81,8 +87,8 @@ class Results:
         asked = {identity(job.image): job for job in jobs}
         answered: dict[str, set[str]] = {image: set() for image in asked}
         with self._output.open() as kept:
-            for _, line, record in self._lines():
-                image, prompt = identity(record["image"]), record["prompt"]
+            for line, record in self._unsuperseded():
+                image, prompt = question_of(record)
                 job = asked.get(image)
                 is_outdated = record.get("outdated") or changes.outdates(record)
                 if not job or prompt not in job.prompts:
@@ -125,16 +131,17 @@ class Results:
         if self.echo:
             write(lines)
 
+    def drop_superseded(self) -> None:
+        with self._output.open() as kept:
+            kept.writelines(line for line, _ in self._unsuperseded())
+
     def records(self) -> Iterator[Record]:
         """All that the file holds, also of pictures and questions that are no longer asked."""
         return (record for _, _, record in self._lines())
 
     def records_of(self, jobs: Sequence[Job]) -> Records:
         """The latest record for each of these questions, in their order, and once for each row."""
-        offsets = {
-            (identity(record["image"]), record["prompt"]): offset
-            for offset, _, record in self._lines()
-        }
+        offsets = {question_of(record): offset for offset, _, record in self._lines()}
 
         def read() -> Iterator[Record]:
             with self.path.open("rb") as file:
@@ -147,6 +154,14 @@ class Results:
                         yield from _for_each_row(record | {"image": job.image}, rows)
 
         return read
+
+    def _unsuperseded(self) -> Iterator[tuple[bytes, Record]]:
+        """Without the answers that --redo has made anew."""
+        latest = {question_of(each): each["redo"] for each in self.records() if "redo" in each}
+        for _, line, record in self._lines():
+            is_old = latest and record.get("redo", 0) < latest.get(question_of(record), 0)
+            if "error" in record or not is_old:
+                yield line, record
 
     def _lines(self) -> Iterator[tuple[int, bytes, Record]]:
         """Each record with its offset and its line."""
@@ -164,10 +179,12 @@ class Results:
 
     def _check(self, stored: Stored, changes: Changes) -> None:
         if conflicts := changes.conflicts(self.records):
-            options = ", ".join(f"--{name.replace('_', '-')}" for name in conflicts)
+            redo = " To ask again with them, add --redo doubtful, --redo FILE or --redo all."
             raise InputError(
-                f"{self.path} holds the results of other settings ({options}). "
+                f"{self.path} holds the results of other settings ({flags_for(conflicts)}). "
                 f"Choose another --out, or use those in {self.settings_file.output.path}."
+                + redo
+                * (not changes.is_another_question)
             )
         origin = self.settings_file.origin(stored)
         images = (record["image"] for record in self.records())

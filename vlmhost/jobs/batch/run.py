@@ -1,28 +1,26 @@
 """A batch from its paths to its summary."""
 
 import dataclasses
-import tempfile
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import Any, TypeVar
 
 from vlmhost.base import defaults
+from vlmhost.base.errors import InputError
 from vlmhost.base.formatting import plural
 from vlmhost.base.outputs import check_outputs, model_inputs
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.constraints.schema import Schema
-from vlmhost.inputs.page_ranges import PageRanges
-from vlmhost.jobs.batch import changes, doubts, exports, html_report
+from vlmhost.jobs.batch import changes, doubts, exports, html_report, redo, review_page
 from vlmhost.jobs.batch.answering import answer_all
+from vlmhost.jobs.batch.destination import Outputs, results_for
 from vlmhost.jobs.batch.jobs import Job, count_questions, files_of, gather, is_among, is_list
-from vlmhost.jobs.batch.records import Record
-from vlmhost.jobs.batch.results import Results
-from vlmhost.jobs.batch.sources import Sources
+from vlmhost.jobs.batch.records import Record, Records
+from vlmhost.jobs.batch.results import Question, Results, question_of
+from vlmhost.jobs.batch.sources import Sources, identity
 from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.batch.stamps import Stamps
 from vlmhost.library.device_choice import Devices
@@ -31,30 +29,31 @@ from vlmhost.library.model import Model
 _Settings = TypeVar("_Settings", ModelSettings, Generation)
 
 
-@dataclass(frozen=True)
-class Outputs:
-    out: str  # "-" is stdout
-    report: Path | None = None
-    exports: Sequence[str] = ()
-
-
 def run_batch(
     paths: Sequence[str],
     spec: BatchSpec,
     devices: Devices,
     outputs: Outputs,
     reporter: Reporter,
-    pages: PageRanges | None = None,
     given: Collection[str] = (),
+    redo_targets: Sequence[str] = (),
 ) -> bool:
     """Ask whatever has no answer yet, and return whether all went well.
 
     `given` names the options that the user set.
     """
     has_schema = isinstance(spec.constraint, Schema)
-    sources = Sources(devices.settings.serial, reporter, pages, spec.videos)
-    with _results_at(outputs.out, reporter) as results:
-        wanted = [exports.parse(each, results, has_schema=has_schema) for each in outputs.exports]
+    sources = spec.sources(devices.settings.serial, reporter)
+    with results_for(outputs, paths, spec, reporter) as results:
+        if redo_targets and not results.stored():
+            raise InputError(
+                "--redo found no earlier results. Repeat the command that made them, with its "
+                "paths and its --out or --fields, or leave out --redo."
+            )
+        wanted = [
+            exports.parse(each, results, has_schema=has_schema, fields=spec.fields)
+            for each in outputs.exports
+        ]
         files = [*results.outputs, *(file for export in wanted for file in export.outputs)]
         if outputs.report:
             files.append(html_report.output(outputs.report))
@@ -67,6 +66,7 @@ def run_batch(
             return jobs
 
         jobs = checked_jobs(spec.prompts)  # before any download
+        again = redo.parse(redo_targets, jobs, reporter) if redo_targets else None
         lists = [each for each in paths if is_list(each) and not is_among(each, written)]
         check_outputs(files, [*files_of(jobs), *lists, *model_inputs(devices.settings)])
         with results.locked():
@@ -74,20 +74,24 @@ def run_batch(
                 export.look_for_edits()
             if stored := results.stored():
                 kept = changes.former_defaults(stored.settings, given)
+                if again and "model" in given:  # another model has defaults of its own
+                    kept = {name: kept[name] for name in kept.keys() & {"text_layer"}}
                 devices = dataclasses.replace(devices, settings=_with(devices.settings, kept))
                 spec = dataclasses.replace(spec, generation=_with(spec.generation, kept))
             model = devices.model(reporter)
             spec.check(model)
             if not spec.prompts and model.preset.prompt != defaults.PROMPT:
                 jobs = checked_jobs([model.preset.prompt])
-            failed = ask_missing(jobs, model, spec, sources, results, reporter)
+            failed = ask_missing(jobs, model, spec, sources, results, reporter, again)
             sources.report_skipped([*map(str, written), *files_of(jobs), *paths])
             records = results.records_of(jobs)
-            if flagged := doubts.count(records()):
-                reporter.warn(f"Flagged answers: {doubts.describe(flagged)}.")
-            if outputs.report:
-                title, info = results.path.name, model.info
-                html_report.write(outputs.report, title, records, info, sources, reporter)
+            _report_doubts(records, spec, reporter)
+            if outputs.out is None and not results.echo:
+                reporter.note(f"The answers are kept in {results.path}, for the next run.")
+            if outputs.report and spec.fields:
+                review_page.write(outputs.report, records, sources, reporter)
+            elif outputs.report:
+                html_report.write(outputs.report, results.path.name, records, sources, reporter)
             complete = [export.write(records, reporter) for export in wanted]
     return not failed and all(complete)
 
@@ -99,6 +103,7 @@ def ask_missing(
     sources: Sources,
     results: Results,
     reporter: Reporter,
+    again: redo.Redo | None = None,
 ) -> int:
     """Bring the results, which must be locked, up to date. Returns how many questions failed."""
     if stored := results.stored():
@@ -107,24 +112,41 @@ def ask_missing(
         stamps = None
         if not results.echo:  # which cannot be resumed
             stamps = stack.enter_context(Stamps(files_of(jobs), sources, results.path))
-        left = results.resume(jobs, spec.settings(model), stamps)
-        total, to_do = count_questions(jobs), count_questions(left)
-        if to_do < total:
-            reporter.note(f"{results.path} has {total - to_do} of the {total} answers already.")
+        settings = spec.settings(model)
+        other = redo.other_settings(results, settings, is_redo=again is not None)
+        left = results.resume(jobs, stored.settings if stored and other else settings, stamps)
+        total, missing = count_questions(jobs), count_questions(left)
+        if missing < total:
+            reporter.note(f"{results.path} has {total - missing} of the {total} answers already.")
+        marks: Record = {"settings": other} if other else {}
+        answered: set[Question] = set()
+        if again:
+            marks["redo"], answered = stack.enter_context(redo.next_round(again, other, results))
+            answered -= {(identity(job.image), prompt) for job in left for prompt in job.prompts}
+            left = redo.with_again(jobs, left, answered)
+            reporter.note(f"Asking {count_questions(left) - missing} of them again.")
         if not left:
             return 0
         answers = stack.enter_context(closing(answer_all(left, model, spec, sources)))
-        return _store(answers, to_do, results, stamps, reporter)
+
+        def keep(job: Job, record: Record) -> None:
+            if "error" not in record:
+                record |= marks | ({"stamp": stamps.of_answer(job.image)} if stamps else {})
+            elif question_of(record) in answered:
+                record["error"] += " Its earlier answer stays."
+                return
+            results.add(record, job.prompts[record["prompt"]])
+
+        return _store(answers, count_questions(left), keep, reporter)
 
 
 def _store(
     answers: Iterable[tuple[Job, Record]],
     count: int,
-    results: Results,
-    stamps: Stamps | None,
+    keep: Callable[[Job, Record], None],
     reporter: Reporter,
 ) -> int:
-    """Add each record as it comes. Returns how many are failures."""
+    """Keep each record as it comes. Returns how many are failures."""
     failed = 0
     devices: Counter[str] = Counter()
     began = time.perf_counter()
@@ -133,9 +155,7 @@ def _store(
             if done == 1:  # until now, the bars were those of downloading, building and deploying
                 label = f"Asking {plural(count, 'question')}"
                 progress = stack.enter_context(reporter.task(label, counted=True))
-            if stamps and "error" not in record:
-                record["stamp"] = stamps.of_answer(job.image)
-            results.add(record, job.prompts[record["prompt"]])
+            keep(job, record)
             if "error" in record:
                 failed += 1
                 about = "" if job.image in record["error"] else f"{job.image[:300]}: "
@@ -152,22 +172,15 @@ def _store(
     return failed
 
 
+def _report_doubts(records: Records, spec: BatchSpec, reporter: Reporter) -> None:
+    if flagged := doubts.count(records()):
+        reporter.warn(f"Flagged answers: {doubts.describe(flagged)}.")
+    marks = Counter(map(doubts.is_doubtful, records())) if spec.fields else Counter()
+    if marks[True]:
+        reporter.note(f"To check: {marks[True]} of {plural(marks.total(), 'file')}.")
+
+
 def _with(settings: _Settings, values: Mapping[str, Any]) -> _Settings:
     """With those of the values that are its own."""
     own = {name: value for name, value in values.items() if hasattr(settings, name)}
     return dataclasses.replace(settings, **own)
-
-
-@contextmanager
-def _results_at(out: str, reporter: Reporter) -> Iterator[Results]:
-    if Results(Path(out)).is_stdout:  # a report and exports still need a file to read
-        with tempfile.TemporaryDirectory() as folder:
-            yield Results(Path(folder, "results"), echo=True)
-        return
-    if out.lower().endswith((".csv", ".tsv", ".xlsx", ".xls", ".ods")):
-        stem = out.rpartition(".")[0]
-        reporter.warn(
-            f"{out} gets JSON Lines, whatever its name. For a spreadsheet, use "
-            f"--out {stem}.jsonl --export {stem}.csv."
-        )
-    yield Results(Path(out))

@@ -12,7 +12,7 @@ from vlmhost.base.outputs import Kind, Output
 
 FORMAT = "vlmhost-batch"
 # 2 adds the scoring of choices to the settings, and a list's columns to the records.
-# 3 adds `exports` here, and `stamp` and `outdated` to the records.
+# 3 adds `exports` and `redo` here, and `stamp`, `outdated`, `redo` and `settings` to the records.
 VERSION = 3
 
 _KIND = Kind.marked("a batch's settings", rf'"format":\s*"{FORMAT}"'.encode())
@@ -24,6 +24,8 @@ class Stored:
     settings: Mapping[str, Any]
     exports: Mapping[str, str]  # the SHA-256 of each, as it was last written
     version: int = VERSION
+    redos: int = 0  # how many rounds of --redo have begun
+    unfinished_redo: str | None = None  # a fingerprint of the last one, until it has ended
 
     @property
     def scoring(self) -> int:
@@ -41,7 +43,9 @@ class SettingsFile:
             if document["version"] > VERSION:
                 raise InputError(f"{self._results} was made by a newer vlmhost. Upgrade to go on.")
             settings, exports = dict(document["settings"]), dict(document.get("exports", {}))
-            return Stored(str(document["folder"]), settings, exports, document["version"])
+            redo = dict(document.get("redo", {}))
+            rounds = int(redo.get("rounds", 0)), redo.get("unfinished")
+            return Stored(str(document["folder"]), settings, exports, document["version"], *rounds)
         except (OSError, ValueError, KeyError, TypeError):
             raise InputError(
                 f"{self._results} exists, and no readable {self.output.path.name} says how it was "
@@ -56,6 +60,8 @@ class SettingsFile:
             "settings": stored.settings,
             "exports": stored.exports,
         }
+        if stored.redos:
+            document["redo"] = {"rounds": stored.redos, "unfinished": stored.unfinished_redo}
         self.output.write(json.dumps(document, indent=2) + "\n")
 
     def relative(self, path: Path) -> str:

@@ -22,6 +22,7 @@ from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
 from vlmhost.inputs.pages import PagedFile
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, has_picture_name
 from vlmhost.inputs.videos import Video, has_video_name
+from vlmhost.jobs.batch.cells import without_apostrophe
 from vlmhost.jobs.batch.folders import Walker, clutter_in
 from vlmhost.jobs.batch.pages import file_and_page, may_have_pages, page_name
 
@@ -54,6 +55,7 @@ def locate(listed: str, folder: Path) -> str:
         [
             os.path.expanduser(as_file_name(listed)),  # noqa: PTH111  (it keeps an unknown ~name)
             listed.replace("\\", "/"),
+            without_apostrophe(listed),
             *(unicodedata.normalize(form, listed) for form in ("NFC", "NFD")),  # macOS takes either
         ]
     )
@@ -70,8 +72,11 @@ class Sources:
         reporter: Reporter,
         pages: PageRanges | None = None,
         videos: FrameChoice | None = None,
+        *,
+        whole_documents: bool = False,
     ) -> None:
-        """With `pages`, a folder's PDFs count among its pictures, and with `videos` its videos."""
+        """A folder's PDFs count with `pages` or `whole_documents`, and its videos with `videos`."""
+        self._whole_documents = whole_documents
         self._videos = videos
         self._pages = pages
         self._document = lru_cache(maxsize=1)(self._open_document)  # its pages come in a row
@@ -127,14 +132,16 @@ class Sources:
     def pages_of(self, image: str) -> list[str]:
         """A document's chosen pages. What cannot be read stays, to get its error record."""
         try:
-            document = self._document(image) if may_have_pages(image) else None
+            numbers = self._page_numbers(image)  # which asks for a password now, if need be
         except InputError:
             return [image]
-        if document is None:
+        if self._whole_documents or not numbers:
             return [image]
-        pages = self._pages or ALL_PAGES
-        numbers = pages.among(len(document)) or [pages.ranges[0][0]]
         return [page_name(image, number) for number in numbers]
+
+    def pages_together(self, image: str) -> list[int]:
+        """Those that one question is about. Empty unless it is a document that is taken whole."""
+        return self._page_numbers(image) if self._whole_documents else []
 
     def read(self, image: str) -> Picture | Video:
         """Whatever is wrong with one picture is an InputError, and never a wait."""
@@ -177,6 +184,12 @@ class Sources:
         except OSError:
             return None
 
+    def _page_numbers(self, image: str) -> list[int]:
+        if not may_have_pages(image) or (document := self._document(image)) is None:
+            return []
+        pages = self._pages or ALL_PAGES
+        return pages.among(len(document)) or [pages.ranges[0][0]]
+
     def _warn_once(self, message: str) -> None:
         if message not in self._warned:
             self._warned.add(message)
@@ -215,7 +228,7 @@ class Sources:
     def _pictures_among(self, files: Iterable[str], argument: str) -> list[str]:
         """A folder of clutter counts only if the argument itself names it."""
         named = clutter_in(identity(argument))
-        with_pdfs = self._pages is not None or argument.lower().endswith(".pdf")
+        with_pdfs = self._whole_documents or self._pages or argument.lower().endswith(".pdf")
         found = []
         for file in files:
             if clutter_in(identity(file)) <= named:

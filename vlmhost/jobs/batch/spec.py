@@ -1,7 +1,7 @@
 """How every question of a batch is asked."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,12 +11,15 @@ from vlmhost.base.errors import InputError
 from vlmhost.base.extras import require_extra
 from vlmhost.base.files import PathLike
 from vlmhost.base.options import options_of
+from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import FrameChoice, Generation
 from vlmhost.constraints.choices import Choices
-from vlmhost.constraints.parse import Constraint, parse_constraint
+from vlmhost.constraints.parse import Constraint, parse_constraint, question_of
 from vlmhost.constraints.schema import Schema
 from vlmhost.inputs import text
+from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
 from vlmhost.inputs.tiles import Tiling
+from vlmhost.jobs.batch.sources import Sources
 from vlmhost.library.model import Model
 from vlmhost.prompt.messages import Message
 
@@ -31,6 +34,7 @@ class BatchSpec:
     generation: Generation
     constraint: Constraint
     videos: FrameChoice | None = None  # None if they are not asked about
+    pages: PageRanges | None = None  # None if none were chosen
 
     @classmethod
     def parse(
@@ -41,15 +45,32 @@ class BatchSpec:
         generation: Generation,
         choices: str | None,
         schema: str | None,
+        fields: str | None = None,
     ) -> Self:
         """From the command line's values."""
+        constraint = parse_constraint(choices, schema, generation.stop, fields)
+        if not prompts and (question := question_of(constraint)):
+            prompts = [question]
         return cls(
             list(dict.fromkeys(text.question(prompt, has_pictures=True) for prompt in prompts)),
             text.system_prompt(system) or None,
             split,
             generation,
-            parse_constraint(choices, schema, generation.stop),
+            constraint,
         )
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """Those of --fields, each with its schema."""
+        if isinstance(self.constraint, Schema) and self.constraint.question:
+            return dict(self.constraint.document["properties"])
+        return {}
+
+    def with_pages(self, pages: str | None) -> Self:
+        return dataclasses.replace(self, pages=None if pages is None else PageRanges.parse(pages))
+
+    def sources(self, serial: str | None, reporter: Reporter) -> Sources:
+        return Sources(serial, reporter, self.pages, self.videos, whole_documents=bool(self.fields))
 
     def with_videos(self, wanted: bool, choice: FrameChoice) -> Self:
         if wanted:
@@ -79,7 +100,7 @@ class BatchSpec:
 
     def settings(self, model: Model) -> dict[str, Any]:
         """All that the answers depend on, by option. Where they are computed is not part of it."""
-        stated = {}
+        stated: dict[str, Any] = {}
         for each in options_of(model.settings):
             if each.affects_answers:
                 value = getattr(model.settings, each.name)
@@ -88,6 +109,8 @@ class BatchSpec:
             stated |= {
                 each.label: getattr(self.videos, each.name) for each in options_of(self.videos)
             }
+        if self.fields:  # otherwise each page is a question of its own
+            stated["pages"] = None if self.pages in (None, ALL_PAGES) else str(self.pages)
         return stated | {
             "model": [model.info.name, stated["model"]],
             "weights": model.info.weights,

@@ -19,6 +19,7 @@ from vlmhost.jobs.batch.lists import Columns, find_column
 from vlmhost.jobs.batch.sources import Sources, identity
 from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.eval.compare import cell_value, normalised
+from vlmhost.jobs.eval.sheet_labels import SheetLabels
 
 _EXPECTED = ("expected", "expectedanswer", "groundtruth", "label", "answer")
 _FOLDER_PROMPT = "What is this?"
@@ -42,6 +43,11 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
     from_lists = any(map(is_list, paths))
     if from_lists and not all(map(is_list, paths)):
         raise InputError("Give either lists or folders named after their labels, not both.")
+    if spec.fields and not from_lists:
+        raise InputError(
+            "--fields needs a sheet of the right values. Make one with `vlmhost batch --fields ... "
+            "--export NAME.csv`, and correct it."
+        )
     if not (from_lists or spec.prompts):
         spec = dataclasses.replace(spec, prompts=[_FOLDER_PROMPT])
     jobs = gather(paths, spec.prompts, [], sources, reporter)
@@ -51,7 +57,9 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
             choices = parse_constraint(_labels(jobs), None, spec.generation.stop)
             spec = dataclasses.replace(spec, constraint=choices)
 
-    reader = _ExpectedReader(spec.constraint)
+    all_rows = [row for job in jobs for rows in job.prompts.values() for row in rows]
+    sheet = SheetLabels(spec.fields, all_rows, spec.generation.date_order, reporter)
+    reader = _ExpectedReader(spec.constraint, sheet)
     cases, asked, unlabelled = [], [], 0
     for job in jobs:
         prompts = {}
@@ -64,7 +72,8 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
         if prompts:
             asked.append(dataclasses.replace(job, prompts=prompts))
     if not cases:
-        raise InputError("No row has a right answer. Put them in a column named expected.")
+        columns = "a column for each field" if spec.fields else "a column named expected"
+        raise InputError(f"No row has a right answer. Put them in {columns}.")
     if unlabelled:
         reporter.warn(f"Leaving out {plural(unlabelled, 'question')} with no expected answer.")
     return Dataset(cases, asked, spec)
@@ -114,8 +123,9 @@ def _labels(jobs: Sequence[Job]) -> list[str]:
 
 
 class _ExpectedReader:
-    def __init__(self, constraint: Constraint) -> None:
+    def __init__(self, constraint: Constraint, sheet: SheetLabels) -> None:
         self._constraint = constraint
+        self._sheet = sheet
         names = constraint.names if isinstance(constraint, Choices) else ()
         self._choices = {normalised(name): name for name in names} | {name: name for name in names}
 
@@ -128,7 +138,7 @@ class _ExpectedReader:
 
     def _of_row(self, image: str, row: Columns) -> Any:
         if isinstance(self._constraint, Schema):
-            return self._json(image, row, self._constraint)
+            return self._sheet.read(image, row) or self._json(image, row, self._constraint)
         column = find_column(row, _EXPECTED)
         if column is None or (value := row[column]) in (None, ""):
             return None

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
+WHOLE = "(whole answer)"  # in place of a field's name
+
 _MISSING = object()
 
 
@@ -31,7 +33,7 @@ def cell_value(cell: str) -> Any:
 def fields(expected: Any, answer: Any, path: str = "") -> Iterator[tuple[str, bool]]:
     """Each field that `expected` has, by its dotted path, and whether the answer has it right."""
     if not (isinstance(expected, dict) and expected):
-        yield path or "(whole answer)", _same(expected, answer)
+        yield path or WHOLE, _same(expected, answer)
         return
     for name, value in expected.items():
         given = answer.get(name, _MISSING) if isinstance(answer, dict) else _MISSING

@@ -7,7 +7,7 @@ from pathlib import Path
 from vlmhost.base.progress import Reporter
 from vlmhost.jobs.batch.html_report import shown, write_page
 from vlmhost.jobs.batch.sources import Sources
-from vlmhost.jobs.eval.scores import Figures, Outcome
+from vlmhost.jobs.eval.scores import Figures, Outcome, is_flagged
 from vlmhost.jobs.eval.tables import sections
 
 
@@ -37,5 +37,9 @@ def write(
 
 
 def _answer(outcome: Outcome) -> dict[str, object]:
-    wrong_fields = [name for name, right in outcome.fields.items() if not right]
+    wrong_fields = [
+        name if is_flagged(outcome.record, name) else f"{name} (no flag)"
+        for name, right in outcome.fields.items()
+        if not right
+    ]
     return shown(outcome.record) | {"right": outcome.right, "wrong_fields": wrong_fields}

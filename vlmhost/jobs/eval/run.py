@@ -14,12 +14,11 @@ from vlmhost.base.errors import InputError
 from vlmhost.base.outputs import check_outputs, model_inputs
 from vlmhost.base.progress import Reporter
 from vlmhost.constraints.choices import Choices
-from vlmhost.inputs.page_ranges import PageRanges
 from vlmhost.jobs.batch.html_report import output as report_at
 from vlmhost.jobs.batch.jobs import files_of
 from vlmhost.jobs.batch.results import Results
 from vlmhost.jobs.batch.run import ask_missing
-from vlmhost.jobs.batch.sources import Sources, identity
+from vlmhost.jobs.batch.sources import identity
 from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.eval import cases, html_report, scores, tables
 from vlmhost.jobs.eval.scores import Figures, Outcome
@@ -42,10 +41,9 @@ def run_eval(
     outputs: Outputs,
     min_accuracy: float | None,
     reporter: Reporter,
-    pages: PageRanges | None = None,
 ) -> bool:
     """Print the figures. Returns whether no question failed and each model is accurate enough."""
-    sources = Sources(contestants[0].settings.serial, reporter, pages, spec.videos)
+    sources = spec.sources(contestants[0].settings.serial, reporter)
     dataset = cases.load(paths, spec, sources, reporter)
     spec, jobs = dataset.spec, dataset.jobs
     reports = [report_at(outputs.report)] if outputs.report else []

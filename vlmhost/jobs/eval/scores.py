@@ -117,11 +117,28 @@ def _threshold(outcomes: Sequence[Outcome], target: float) -> Figures | None:
 
 
 def _fields(outcomes: Sequence[Outcome]) -> dict[str, Figures]:
-    marks: defaultdict[str, list[bool]] = defaultdict(list)
+    marks: defaultdict[str, list[tuple[bool, bool]]] = defaultdict(list)
     for each in outcomes:
         for name, right in each.fields.items():
-            marks[name].append(right)
-    return {name: _share(of) for name, of in marks.items()}
+            marks[name].append((right, is_flagged(each.record, name)))
+    return {
+        name: _share([right for right, _ in of])
+        | {
+            "right_flagged": of.count((True, True)),
+            "wrong_flagged": of.count((False, True)),
+            "wrong_unflagged": of.count((False, False)),
+        }
+        for name, of in marks.items()
+    }
+
+
+def is_flagged(record: Record, name: str) -> bool:
+    """By a doubt about this field or the whole answer. Another field's would send nobody here."""
+    if "error" in record or doubts.of_whole_answer(record):
+        return True
+    within = ("",) if name == compare.WHOLE else (f"{name}.", f"{name}[")
+    fields = record.get("fields", {}).items()
+    return any(each["flags"] for path, each in fields if path == name or path.startswith(within))
 
 
 def _text_similarity(outcomes: Sequence[Outcome]) -> Figures:

@@ -31,7 +31,7 @@ def sections(summary: Figures) -> list[Section]:
     if summary["kind"] == "choices":
         found += [_confusion(model, summary) for model in summary["models"]]
     if summary["kind"] == "schema":
-        found.append(_fields(summary["models"]))
+        found += map(_fields, summary["models"])
     return found
 
 
@@ -96,12 +96,20 @@ def _advice(model: Figures, target: float) -> str:
     )
 
 
-def _fields(models: list[Figures]) -> Section:
-    rows = [["FIELD", *(model["label"] for model in models)]]
-    for name in models[0]["fields"]:
-        shares = (model["fields"][name] for model in models)
-        rows.append([name, *(f"{each['accuracy']:.1%} ({_interval(each)})" for each in shares)])
-    return Section("Each field", rows)
+def _fields(model: Figures) -> Section:
+    counts = {
+        "WRONG, FLAGGED": "wrong_flagged",
+        "WRONG, NO FLAG": "wrong_unflagged",
+        "RIGHT, FLAGGED": "right_flagged",
+    }
+    rows = [["FIELD", "RIGHT", "ACCURACY", *counts]]
+    for name, each in model["fields"].items():
+        right, share = (
+            "{right}/{total}".format(**each),
+            f"{each['accuracy']:.1%} ({_interval(each)})",
+        )
+        rows.append([name, right, share, *(str(each[key]) for key in counts.values())])
+    return Section(f"Each field: {model['label']}", rows)
 
 
 def _interval(share: Figures) -> str:
