@@ -55,7 +55,7 @@ _OWN_GROUPS = {
 _MAIN_FLAGS = {
     "ask": "--image --screen --prompt --video --choices --schema --fields --max-tokens --expect "
     "--model --keep --serial --local --json",
-    "batch": "--prompt --pages --videos --choices --schema --fields --max-tokens --model "
+    "batch": "--prompt --pages --choices --schema --fields --max-tokens --model "
     "--serial --local --all-devices --out --export --report --redo",
     "bench": "--profile --vary --compare --sustain --model --weights --synthetic --serial --local "
     "--backend --out --json",
