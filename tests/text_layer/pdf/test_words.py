@@ -57,6 +57,7 @@ def test_lines_go_by_place_and_end_at_a_columns_gap(lines):
         ("3 Tc (TOTAL DUE) Tj", ["TOTAL DUE"]),
         ("40 Tc (123) Tj", ["1", "2", "3"]),
         ("[(caf) -110 (\\264) 440 (e)] TJ", ["café"]),
+        ("(cafe au lait) Tj 17 0 Td (\\264) Tj", ["café au lait"]),
     ],
 )
 def test_spaces_and_accents_are_as_they_look(lines, operation, expected):

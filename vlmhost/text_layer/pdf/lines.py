@@ -24,6 +24,7 @@ _ACCENTS = {
     "\u02d8": "\u0306", "\u02d9": "\u0307", "\xa8": "\u0308", "\u02da": "\u030a",
     "\u02dd": "\u030b", "\u02c7": "\u030c", "\xb8": "\u0327", "\u02db": "\u0328",
 }  # fmt: skip
+_ACCENT_REACH = 150  # glyphs; PDFium may give an accent after the rest of its line
 
 Row = list[Glyph]
 
@@ -122,9 +123,13 @@ def _with_accents(glyphs: Row) -> Row:
     for at, accent in enumerate(glyphs):
         if mark := _ACCENTS.get(accent.text):
             middle = (accent.start + accent.end) / 2
-            for letter in glyphs[at + 1 : at + 2] + glyphs[max(at - 1, 0) : at]:
+            after, before = (
+                glyphs[at + 1 : at + _ACCENT_REACH],
+                glyphs[max(at - _ACCENT_REACH, 0) : at],
+            )
+            for letter in after + before[::-1]:
                 is_level = abs(letter.baseline - accent.baseline) < letter.run.size / 2
-                if is_level and letter.start < middle < letter.end and letter not in placed:
+                if is_level and letter.start < middle < letter.end and letter.text not in _ACCENTS:
                     dotted = letter.text.replace("\u0131", "i")
                     letter.text = unicodedata.normalize("NFC", dotted + mark)
                     placed.add(accent)
