@@ -32,6 +32,14 @@ def test_a_state_with_no_tree_passes_no_expectation(tiny, tmp_path):
     assert InProcess(*ask, "--json", "--no-text-layer").ok().records[0]["flags"] == []
 
 
+def test_a_batch_answers_as_ask_does(tiny, tmp_path):
+    (shot := tmp_path / "shot.png").write_bytes(mail_app("settings").screenshot())
+    prompts = ['--prompt=Is "Connected" shown?', "--prompt=Is Wi-Fi on?"]
+    done = InProcess("batch", "--local", *tiny, shot, "--choices=yes,no", "--out=-", *prompts)
+    quoted, state = done.ok().records
+    assert (quoted["text"], quoted["sources"], state["flags"]) == ("no", ["ocr"], ["cannot_tell"])
+
+
 def test_a_quoted_text_needs_no_runner_and_a_photo_is_left_to_the_model(session):
     question, choices = 'Is "Not connected" shown?', ["No", "Yes"]
     answer = session.ask(question, [mail_app("settings").screenshot()], choices=choices)
@@ -42,7 +50,7 @@ def test_a_quoted_text_needs_no_runner_and_a_photo_is_left_to_the_model(session)
 
 
 def test_a_photo_or_a_scan_with_print_is_no_screenshot():
-    drawn = order_list(12)
+    drawn = order_list(8)
     noise = Image.effect_noise(drawn.size, 4).convert("RGB")
     assert looks_like_a_screenshot(drawn)
     assert not looks_like_a_screenshot(ImageChops.add(drawn, noise, offset=-150))

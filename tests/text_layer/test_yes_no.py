@@ -109,7 +109,7 @@ def test_what_the_screen_confirms_needs_less_of_the_model():
     assert outcome("photos", "Is the user logged in?", 0.5) is None
     titled = [outcome(page, "Is the Settings page open?", 0.5) for page in ("settings", "inbox")]
     assert titled == [True, None]
-    assert outcome("inbox", "Is a logo shown?", 0.55) is True
+    assert outcome("inbox", "Is the Settings page open?", 0.9) is None
     assert outcome("inbox", "Is a slider shown?", 0.55, has_tree=False) is None
     assert outcome("settings", "Is the theme Cards?", 0.5) is None
     assert outcome("sign in", "Is a login form visible?", 0.01) is None

@@ -19,6 +19,7 @@ from vlmhost.library.request import Request
 from vlmhost.library.submission import Complete, Submission, Task
 from vlmhost.library.supervisor import RequestError
 from vlmhost.library.ticket import Affinity
+from vlmhost.library.yes_no import evidence_for
 
 # Questions in flight for each device. Fewer in order, where a slow one keeps later answers unsaved.
 _MAX_ORDERED, _MAX_UNORDERED = 32, 128
@@ -48,7 +49,7 @@ def _tasks(
 ) -> Iterator[Task[Shown | InputError, Answered]]:
     remaining = count_questions(jobs)
     for job in jobs:
-        picture = _SharedPicture(job.image, model, spec, sources)
+        picture = _SharedPicture(job, model, spec, sources)
         affinity = Affinity(job.image, [job.image])  # so that it is encoded only once
         for prompt in job.prompts:
             remaining -= 1
@@ -58,8 +59,11 @@ def _tasks(
 class _SharedPicture:
     """Tiled once for all the questions about it."""
 
-    def __init__(self, image: str, model: Model, spec: BatchSpec, sources: Sources) -> None:
-        self._image = image
+    def __init__(self, job: Job, model: Model, spec: BatchSpec, sources: Sources) -> None:
+        self._image, self._prompts = job.image, job.prompts
+        self._examine = partial(
+            evidence_for, constraint=spec.constraint, finder=model.pictures.layers
+        )
         self._sources = sources
         self._context = model.context
         self._attach = partial(model.pictures.attach, split=spec.split)
@@ -72,17 +76,19 @@ class _SharedPicture:
                 try:
                     pages = self._sources.pages_together(self._image)
                     self._outcome = (
-                        shown_pages(pages, self._tile, self._context)
-                        if pages
-                        else Shown([self._tile()])
+                        shown_pages(pages, self._tile, self._context) if pages else self._alone()
                     )
                 except InputError as error:
                     self._outcome = InputError(str(error))  # without its frames, and their pixels
             return self._outcome
 
-    def _tile(self, page: int | None = None) -> Tiling:
-        name = page_name(self._image, page) if page else self._image
-        return self._attach(self._sources.read(name)).tiling
+    def _alone(self) -> Shown:
+        attached = self._attach(self._sources.read(self._image))
+        evidence = {prompt: self._examine(prompt, shown=[attached]) for prompt in self._prompts}
+        return Shown([attached.tiling], evidence=evidence)
+
+    def _tile(self, page: int) -> Tiling:
+        return self._attach(self._sources.read(page_name(self._image, page))).tiling
 
 
 def _ask(
@@ -98,7 +104,8 @@ def _outcome(
         return {"error": str(picture)}
     try:
         messages = spec.messages(prompt, picture.tilings)
-        answer = complete(Request(messages, spec.generation, spec.constraint))
+        evidence = picture.evidence.get(prompt)
+        answer = complete(Request(messages, spec.generation, spec.constraint, evidence=evidence))
         answer.wait()
     except (InputError, RequestError) as error:
         return {"error": str(error)}

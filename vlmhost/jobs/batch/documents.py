@@ -1,11 +1,12 @@
 """With --fields, all the pages of a document are one question."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from vlmhost.inputs.doubts import DROPPED_PAGES
 from vlmhost.inputs.tiles import Tiling
+from vlmhost.text_layer.yes_no.evidence import Evidence
 
 # Each may need OCR. An invoice has its sender and date at the start, and its total at the end.
 MAX_PAGES = 10
@@ -17,6 +18,7 @@ class Shown:
 
     tilings: Sequence[Tiling]
     about: dict[str, Any] = field(default_factory=dict)  # for the record
+    evidence: Mapping[str, Evidence | None] = field(default_factory=dict)  # for each question
 
 
 def shown_pages(numbers: Sequence[int], tile: Callable[[int], Tiling], context: int) -> Shown:

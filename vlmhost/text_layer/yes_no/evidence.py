@@ -7,7 +7,7 @@ from vlmhost.text_layer.layer import Source
 
 # The log-odds of yes between which no answer holds up. They were tuned for SmolVLM2-500M with
 # bench/screen_questions.py. Asking the opposite too, other wordings and a close look did not help.
-_MOST_FOR_NO, _LEAST_FOR_YES = -0.9, 0.5
+_MOST_FOR_NO, _LEAST_FOR_YES = -0.9, 0.4
 _CERTAIN = 20.0
 
 
@@ -25,7 +25,6 @@ class Evidence:
     answer: bool | None = None  # if the layer decides, so that no model is asked
     source: Source | None = None  # of that answer
     lean: float = 0.0  # what it adds to the model's log-odds of yes
-    least_for_yes: float = _LEAST_FOR_YES
     excludes: tuple[bool, ...] = ()  # the answers that cannot hold up, however sure the model is
 
     @property
@@ -43,6 +42,6 @@ class Evidence:
         return Weighed(
             is_yes,
             1 / (1 + math.exp(-odds)),
-            not _MOST_FOR_NO < odds <= self.least_for_yes and is_yes not in self.excludes,
+            not _MOST_FOR_NO < odds < _LEAST_FOR_YES and is_yes not in self.excludes,
             f"{model}, and {self.reason}",
         )

@@ -14,10 +14,10 @@ from vlmhost.text_layer.yes_no.question import CONTROLS, Question, words_of
 
 # What a finding adds to the model's log-odds. Tuned together with the bounds in evidence.py.
 _CONFIRMED, _REFUTED = 1.3, 2.0
+_WITH_TREE = 0.15  # which has by then refuted most of the controls that a model imagines
 
 _TITLE, _NEAR = 0.2, 0.05  # of the shorter side: how far down a title begins, and a row's gaps
 _TOOLBAR = frozenset({"toolbar", "appbar", "actionbar", "titlebar", "header"})
-_CONTAINERS = frozenset({"bar", "box"})  # controls, as in "search bar"
 _WHOLE = frozenset({"background", "mode", "theme"})
 _SYNONYMS = [
     frozenset(each.split())
@@ -36,7 +36,6 @@ class _Finding:
     name: str  # of something that a question speaks of
     is_there: bool | None
     places: Sequence[Element] = ()  # where it is printed
-    is_wording: bool = False  # a word that a screen need not print for the answer to be yes
 
 
 def weigh_words(screen: Screen, question: Question) -> Evidence:
@@ -51,11 +50,12 @@ def weigh_words(screen: Screen, question: Question) -> Evidence:
         reason = f"the screen has {_listed(findings)}, but far apart"
     else:
         return _leaning(not question.is_negated, _CONFIRMED, f"the screen has {_listed(findings)}")
-    if question.is_negated:  # which a small model overlooks
+    # A small model overlooks a negation, and takes a menu's entry for the page that it leads to.
+    everywhere = screen.elements() if question.names_a_screen else []
+    is_entry = any(labels.holding(everywhere, words_of(each.name)) for each in unknown)
+    if question.is_negated or is_entry:
         return labels.unsure(reason)
-    # The model often sees a control or a name that is not there. Of the rest, a plain yes will do.
-    is_only_wording = all(each.is_wording for each in unknown)
-    return Evidence(reason, least_for_yes=0.0) if is_only_wording else Evidence(reason)
+    return Evidence(reason, lean=_WITH_TREE if screen.has_current_tree else 0.0)
 
 
 def _leaning(is_yes: bool, weight: float, reason: str) -> Evidence:
@@ -93,12 +93,14 @@ def _of_topics(screen: Screen, question: Question, named: Sequence[Element]) -> 
             box = _coloured_box(screen, question, named)
             yield _Finding(word, parts.has_colour(screen.image, word, box))
         elif find := parts.PARTS.get(word) or parts.PARTS.get(_stem(word)):
-            # Beside a name, these two say no more than where it is.
-            if (is_there := find(screen)) is not None or word not in ("list", "menu"):
+            is_place = word in ("list", "menu") and (
+                named or "empty" in topics or "in" in question.words
+            )
+            if (is_there := find(screen)) is not None or not is_place:
                 yield _Finding(word, is_there)
         else:
             places = [each for form in _forms(word) for each in printed.get(form, ())]
-            yield _Finding(word, True if places else None, places, word not in _CONTAINERS)
+            yield _Finding(word, True if places else None, places)
 
 
 def _in_scope(screen: Screen, question: Question) -> list[Element]:
