@@ -205,10 +205,11 @@ def test_an_object_that_may_be_null():
 
 
 def test_a_photo_has_no_shop_but_keeps_its_judgements():
-    written = {"shop": "Cat", "date": "1/1/2020", "total": "10", "caption": "A cat", "pet": "cat"}
+    written = {"shop": "Cat", "date": "1/0/2020", "total": "10", "caption": "A cat", "pet": "cat"}
     found = extract(f"{USUAL},caption,pet", written, "")
     assert json.loads(found.text) == written | dict.fromkeys(("shop", "date", "total"))
     assert flags(found) == dict.fromkeys(("shop", "date", "total"), ("not_on_page",))
+    assert not any(each.alternatives for each in found.fields.values())
 
 
 def test_on_a_document_only_judgements_need_not_be_printed():

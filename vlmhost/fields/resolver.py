@@ -171,13 +171,12 @@ class Resolver:
         return outcome if needs_no_label else outcome.doubted(field.CLOSE_CALL)
 
     def _absent(self, leaf: Leaf, written: Outcome, *, is_expected: bool = False) -> Outcome:
-        if written.value is None:
-            is_doubtful = is_expected or written.flags
-            return replace(written, flags=(field.NOT_ON_PAGE,) if is_doubtful else ())
-        if not leaf.accepts(None):
+        if written.value is not None and not leaf.accepts(None):
             return written.doubted(field.NOT_ON_PAGE)
-        guess = (written.value,) if self._document.rows else ()
-        return Outcome(None, None, (field.NOT_ON_PAGE,), guess)
+        guesses = written.alternatives if written.value is None else (written.value,)
+        if not (guesses or is_expected):
+            return Outcome(None)
+        return Outcome(None, None, (field.NOT_ON_PAGE,), guesses if self._document.rows else ())
 
     def _taken(self, leaf: Leaf, found: Candidate, written: Outcome) -> Outcome:
         if not leaf.accepts(value := self._converter.value(leaf, found)):
