@@ -49,7 +49,8 @@ def labels(*arguments, **options):
     ],
 )
 def test_a_sheet_as_spreadsheets_save_it(cells, delimiter, encoding):
-    rows = "file|Shop|date|total|review\r\na|Café|{}|{}|\r\nb|'007|{}|{}|Look.\r\nc||||\r\n||||\r\n"
+    rows = "file|Shop|date|total|review\r\na|Café|{}|{}|\r\nb|'007|{}|{}|Look.\r\nc||||\r\n"
+    rows += "||||\r\nTotal|||1225|\r\n"
     assert labels(rows.format(*cells.split("|")).replace("|", delimiter), encoding) == RIGHT
 
 
@@ -73,6 +74,7 @@ def test_fields_with_names_that_a_list_gives_a_meaning():
         ("file,date\na,########\n", "is no date"),
         ("file,total\na,1.234\n", "1.234, which can be read in two ways"),
         ("file,total\na,9 or 10\n", "is no number"),
+        ("file,total\na,#DIV/0!\n", "is a formula's error"),
         ("file,sum\na,9\n", "a column for each field"),
     ],
 )

@@ -238,7 +238,7 @@ def test_results_are_neither_overwritten_nor_mixed(batch, here, model_q8, checkp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("out", ["batch-v1.jsonl", "batch-v2.jsonl", "batch-v3.jsonl"])
+@pytest.mark.parametrize("out", [f"batch-{each}.jsonl" for each in ("v1", "v2", "v3", "v3-redo")])
 def test_each_version_of_the_results_is_resumed(here, out):
     shutil.copytree(ROOT / "tests/stored", here, dirs_exist_ok=True)
     before = (here / out).read_bytes()

@@ -104,7 +104,7 @@ def test_from_a_folder_to_a_corrected_sheet_and_its_score(digits):
         "file;date;total;review\nset/a.pdf;03.04.2025;9;\nset/b #2.pdf;04.03.2024;1.234,5;\n"
     )
     Path("a.csv").write_text(corrected := corrected + "set/cat.png;31.12.2024;;\n")
-    run("--export=a.csv", "--redo=doubtful").refused(2, "a.csv")
+    run("--export=a.csv", "--redo=doubtful").refused(2, "a.csv has been edited")
     assert "has 3 of the 3 answers" in run("--export=b.csv", "--redo=doubtful").ok().stderr
     assert Path("a.csv").read_text() == corrected
 
@@ -114,6 +114,15 @@ def test_from_a_folder_to_a_corrected_sheet_and_its_score(digits):
         for name, each in summary["models"][0]["fields"].items()
     }
     assert counts == {"date": (2, 1, 0), "total": (3, 0, 0)}
+
+
+def test_eval_keeps_answers_with_and_without_the_text_layer_apart(tiny):
+    print_pdf("a.pdf", "One")
+    Path("l.csv").write_text("image,prompt,expected\na.pdf,What?,One\n")
+    for flags, sources in [([], ["pdf", "model"]), (["--no-text-layer"], ["model"])]:
+        done = InProcess("eval", "--local", *tiny, "l.csv", "--json", "--out=e", *flags).ok()
+        [answer] = records(done.records[0]["models"][0]["results"])
+        assert answer["sources"] == sources
 
 
 def test_a_long_document_is_read_at_both_ends_and_says_so(digits):

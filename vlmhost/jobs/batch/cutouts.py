@@ -9,7 +9,8 @@ from PIL import Image, ImageDraw
 
 from vlmhost.text_layer.layer import Box
 
-MAX_WIDTH = 520
+_MAX_WIDTH = 520
+_WIDEST_LINE = 900  # which can still be read when it is shrunk to that
 _LINE_HEIGHT = 24  # pixels, at which print reads well
 _MAX_GAP = 2 * _LINE_HEIGHT
 _INK = 48  # the least contrast, of 255, in a column of pixels that has print
@@ -24,8 +25,8 @@ def cut_out(page: Image.Image, field: Mapping[str, Any]) -> Image.Image | None:
     # A value of several lines is higher than its print. A character is about half as wide as high.
     by_area = math.sqrt(3 * box.width * box.height / max(len(field.get("printed", "")), 1))
     height = min(box.height, by_area)
-    scale = min(_LINE_HEIGHT / height, MAX_WIDTH / (box.width + height))
-    margin, reach = height / 3, 8 * MAX_WIDTH / scale
+    scale = min(_LINE_HEIGHT / height, _MAX_WIDTH / (box.width + height))
+    margin, reach = height / 3, 5 * _WIDEST_LINE / scale
     area = Box(
         max(line.left - margin, box.left - reach, 0),
         max(line.top - margin, box.top - 2 * height, 0),
@@ -39,7 +40,9 @@ def cut_out(page: Image.Image, field: Mapping[str, Any]) -> Image.Image | None:
     origin = (area.left, area.top) * 2
     left, top, right, bottom = ((a - b) * scale for a, b in zip(box, origin, strict=True))
     ImageDraw.Draw(strip).rectangle((left - 4, top - 3, right + 4, bottom + 3), None, _FRAME, 2)
-    return _narrowed(strip, right + _LINE_HEIGHT / 3)
+    cutout = _narrowed(strip, right + _LINE_HEIGHT / 3)
+    cutout.thumbnail((_MAX_WIDTH, _MAX_WIDTH), Image.Resampling.LANCZOS)
+    return cutout
 
 
 def _narrowed(strip: Image.Image, value_end: float) -> Image.Image:
@@ -48,5 +51,5 @@ def _narrowed(strip: Image.Image, value_end: float) -> Image.Image:
     has_ink = np.ptp(pixels[:, :, 2], axis=0) >= _INK
     near_ink = np.convolve(has_ink, np.ones(_MAX_GAP + 1))[_MAX_GAP // 2 :][: strip.width]
     columns = np.flatnonzero(near_ink) if has_ink.any() else np.arange(strip.width)
-    end = max(int(np.searchsorted(columns, value_end)), MAX_WIDTH)
-    return Image.fromarray(pixels[:, columns[end - MAX_WIDTH : end]])
+    end = max(int(np.searchsorted(columns, value_end)), _WIDEST_LINE)
+    return Image.fromarray(pixels[:, columns[end - _WIDEST_LINE : end]])

@@ -26,8 +26,10 @@ from vlmhost.jobs.batch.results import Results
 from vlmhost.jobs.batch.sources import identity, is_on_device
 from vlmhost.jobs.terminal.console import json_line
 
+# A sheet of fields counts however it was saved, so that its owner is told why it is left alone.
 _SPREADSHEET = Kind.marked(
-    "an unedited export", rb"\A\xef\xbb\xbf(image,prompt,text,flags,error|file,[^\n]*,review)\b"
+    "an unedited export",
+    rb'\A\xef\xbb\xbfimage,prompt,text,flags,error\b|\A(\xef\xbb\xbf)?"?file"?[,;\t].*\breview\b',
 )
 _METADATA = Kind.marked("an unedited export", rb'\A\{"file_name": "[^\n]*", "answered_by": "')
 

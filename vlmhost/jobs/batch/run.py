@@ -76,6 +76,8 @@ def run_batch(
                 kept = changes.former_defaults(stored.settings, given)
                 if again and "model" in given:  # another model has defaults of its own
                     kept = {name: kept[name] for name in kept.keys() & {"text_layer"}}
+                if "text_layer" in kept:
+                    reporter.note(f"{results.path} was begun without the text layer, and stays so.")
                 devices = dataclasses.replace(devices, settings=_with(devices.settings, kept))
                 spec = dataclasses.replace(spec, generation=_with(spec.generation, kept))
             model = devices.model(reporter)
@@ -88,11 +90,11 @@ def run_batch(
             _report_doubts(records, spec, reporter)
             if outputs.out is None and not results.echo:
                 reporter.note(f"The answers are kept in {results.path}, for the next run.")
+            complete = [export.write(records, reporter) for export in wanted]
             if outputs.report and spec.fields:
                 review_page.write(outputs.report, records, sources, reporter)
             elif outputs.report:
                 html_report.write(outputs.report, results.path.name, records, sources, reporter)
-            complete = [export.write(records, reporter) for export in wanted]
     return not failed and all(complete)
 
 

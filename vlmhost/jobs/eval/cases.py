@@ -19,7 +19,7 @@ from vlmhost.jobs.batch.lists import Columns, find_column
 from vlmhost.jobs.batch.sources import Sources, identity
 from vlmhost.jobs.batch.spec import BatchSpec
 from vlmhost.jobs.eval.compare import cell_value, normalised
-from vlmhost.jobs.eval.sheet_labels import SheetLabels
+from vlmhost.jobs.eval.sheet_labels import SheetLabels, is_row_of_sums
 
 _EXPECTED = ("expected", "expectedanswer", "groundtruth", "label", "answer")
 _FOLDER_PROMPT = "What is this?"
@@ -51,6 +51,8 @@ def load(paths: Sequence[str], spec: BatchSpec, sources: Sources, reporter: Repo
     if not (from_lists or spec.prompts):
         spec = dataclasses.replace(spec, prompts=[_FOLDER_PROMPT])
     jobs = gather(paths, spec.prompts, [], sources, reporter)
+    if spec.fields:
+        jobs = [job for job in jobs if not is_row_of_sums(job.image)]
     if not from_lists:
         jobs = [_labelled_by_folder(job) for job in _only_labelled(jobs, paths, spec, reporter)]
         if spec.constraint is None:

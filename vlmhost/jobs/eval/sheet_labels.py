@@ -7,6 +7,7 @@ A spreadsheet writes dates and numbers as its locale does. It does so in all row
 import re
 from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
+from pathlib import Path
 from typing import Any
 
 from vlmhost.base.errors import InputError
@@ -21,6 +22,8 @@ _DAY_ZERO = date(1899, 12, 30)  # of the numbers that a date becomes when its fo
 _SERIAL = re.compile(r"[2-6]\d{4}([.,]\d+)?")  # from 1954 to 2091
 _SCIENTIFIC = re.compile(r"-?\d+([.,]\d+)?e[+-]?\d+", re.IGNORECASE)
 _DECIMAL_MARK = re.compile(r"([.,])(?:\d\d?|\d{4,})(?![\d.,])|(?<![\d.,])0([.,])\d")
+_FORMULA_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]|#N/?[AV]|Err:\d+")
+_SUMS = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt|somme|suma):?", re.IGNORECASE)
 _TRUTHS = dict.fromkeys(["true", "yes", "1", "wahr", "vrai", "verdadero", "vero", "waar"], True)
 _TRUTHS |= dict.fromkeys(["false", "no", "0", "falsch", "faux", "falso", "onwaar"], False)
 
@@ -74,6 +77,8 @@ class SheetLabels:
     def _value(self, cell: str, kind: str) -> Any:
         if not cell:
             return None
+        if _FORMULA_ERROR.fullmatch(cell):
+            raise _BadCellError("is a formula's error. Write the value in its place")
         if kind == "date":
             return self._date(cell).isoformat()
         if kind in ("number", "integer"):
@@ -113,6 +118,11 @@ class SheetLabels:
 
 
 _NEVER_NULL = ("boolean", "choice")
+
+
+def is_row_of_sums(image: str) -> bool:
+    """As people add below a sheet, with "Total" where a file's name would be."""
+    return bool(_SUMS.fullmatch(Path(image).name)) and not Path(image).is_file()
 
 
 def _kind(schema: Mapping[str, Any]) -> str:
