@@ -316,7 +316,9 @@ def test_a_wrong_time_is_refused(words, keepers):
 def test_the_caller_knows_the_commands_that_keep_and_their_models():
     commands = {name: cli.get_command(None, name) for name in cli.list_commands(None)}
     keeping = {name for name, each in commands.items() if "keep" in [p.name for p in each.params]}
-    assert keeping == set(arguments.COMMANDS)
+    lasting = {"chat", "watch"}  # which send each answer as a command of its own
+    assert keeping - lasting | {arguments.ANSWER_COMMAND} == set(arguments.COMMANDS)
+    assert lasting <= keeping
     spellings = (["-m", "a"], ["-ma"], ["--model=a"], ["--model", "b", "-m", "a", "--", "-mb"])
     assert len({arguments.keeper_name(["ask", *each], []) for each in spellings}) == 1
     assert len({arguments.keeper_name(["ask", "-m", model], []) for model in "ab"}) == 2
