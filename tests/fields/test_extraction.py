@@ -129,6 +129,8 @@ def test_the_page_overrules_a_subtotal_or_the_cash(total, day):
         ("Net total  100.00\nVAT  20.00\nTotal  120.00\nTotal savings  150.00", "120.00"),
         ("Total TTC  1 234,50 €\nTotal HT  1 028,75 €", "1234.50"),
         ("小計  ¥1,000\n消費税  ¥100\n合計  ¥1,100\nお預り  ¥2,000\nお釣り  ¥900", "1100"),
+        ("Total food  30.00\nTotal drinks incl. VAT  12.00\nTotal  42.00", "42.00"),
+        ("Total incl. GST  52.08\nRounding adj.  .02\nRounding  52.10", "52.10"),
         ("Refund\nTotal  -12.00\nVisa  -12.00", "-12.00"),
         ("Subtotal    Tax     Total\n10.00       1.00    11.00", "11.00"),
         ("Total  80.00\nVisa  -80.00\nBalance due  0.00", "80.00"),
@@ -144,6 +146,12 @@ def test_two_totals_are_a_close_call_unless_the_model_is_sure():
     field = extraction.resolve('{"total": "9.50"}', lambda *_: [-0.7, -0.9]).fields["total"]
     assert (field.text, field.flags, field.alternatives) == ("9.50", ("close_call",), ("9.00",))
     assert not flags(extract("total:money", {"total": "9.50"}, "Total  9.00\nTotal  9.50"))
+
+
+def test_a_register_number_after_a_name_makes_no_close_call():
+    line = "Corner Books Ltd (04417-W)"
+    found = extract("shop", {"shop": line}, RECEIPT.replace("Corner Books Ltd", line))
+    assert (found.text, flags(found)) == ('{"shop": "Corner Books Ltd"}', {})
 
 
 def test_other_fields_over_two_pages():

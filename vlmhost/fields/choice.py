@@ -47,5 +47,8 @@ def choose(
 
 
 def _is_short_for(one: Candidate, other: Candidate) -> bool:
-    """As a logo is for the whole name, which it then bears out."""
-    return isinstance(one.value, str) and squeeze(str(other.value)).startswith(squeeze(one.value))
+    """As a logo is for the whole name, or a part of its line. That only bears the name out."""
+    if not isinstance(one.value, str):
+        return False
+    is_within = other.span.start <= one.span.start and one.span.end <= other.span.end
+    return is_within or squeeze(str(other.value)).startswith(squeeze(one.value))

@@ -44,7 +44,7 @@ _TOTAL = (
     r"合計|合计|总计|總計|總數|总额|總額|합계)"
 )
 _ROUND = r"(?:roun?d|<rnd>|<adj|rundung|arrondi|redondeo|afrond|avrund|zaokr|pembulatan|bundar)"
-_WITH = r"(?:<(?:[il]n[ck]l?|with|after|con|avec|mit|met)>|[il]nclu(?:sive|ding)|inklusive)"
+_WITH = r"(?:<(?:[il]n[ck]l?|with|after|con|avec|mit|met)>|[il]nclu(?:[cs]ive|ding)|inklusive)"
 
 # The first that matches counts.
 _AMOUNTS = {

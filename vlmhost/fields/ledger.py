@@ -68,6 +68,8 @@ def _of_row(document: Document, row: Row, bare_label_above: str) -> Iterator[Ent
                 heading = bare_label_above or heading
             if not words or labels.of_amount(heading) in (Label.TAX, Label.SUBTOTAL):
                 label, own = labels.of_amount(heading), heading
+        if label == Label.ROUNDING and amount.decimals == 2 and abs(amount.value) >= 1:
+            label = Label.FINAL  # too much for the rounding itself, so it is the rounded total
         entry = replace(entry, is_money=True, label=label, words=own, is_in_table=is_shared)
         yield from _after_a_count(document, entry)
         yield entry

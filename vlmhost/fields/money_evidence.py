@@ -125,7 +125,7 @@ class MoneyEvidence:
     @cached_property
     def _sums(self) -> list[_Sum]:
         down = (each for at in range(len(self._prices)) for each in self._sums_from(at))
-        return [*down, *self._sums_across()]
+        return [*down, *self._sums_across(), *self._sums_of_totals()]
 
     @cached_property
     def _whole_sums(self) -> list[_Sum]:
@@ -147,6 +147,13 @@ class MoneyEvidence:
     @cached_property
     def _results(self) -> set[Decimal]:
         return {each.result for each in self._sums}
+
+    def _sums_of_totals(self) -> Iterator[_Sum]:
+        """Each of two parts of a bill, such as food and drinks, can have a total of its own."""
+        totals = [each.value for each in self._prices if each.label in _TOTALS and each.value]
+        for one, other, both in zip(totals, totals[1:], totals[2:], strict=False):
+            if one + other == both:
+                yield from (_Sum(abs(part), (), abs(both)) for part in (one, other))
 
     def _sums_across(self) -> Iterator[_Sum]:
         """A table of taxes has the net amount and its tax side by side, in either order."""

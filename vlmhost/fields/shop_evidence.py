@@ -53,7 +53,7 @@ _TAIL = re.compile(r"(?:\W*\([^()]*\d{3}[^()]*\)?|\s*#.*|\s+[A-Z]{0,2}\d{6,}\S*)
 def shops(document: Document) -> list[Candidate]:
     found: dict[str, Candidate] = {}
     for span in _names(document)[:_MOST_NAMES]:
-        each = shop_at(document, span)
+        each = _weighed(document, span)
         key = squeeze(str(each.value))
         if key not in found or each.evidence > found[key].evidence:
             found[key] = each
@@ -61,6 +61,11 @@ def shops(document: Document) -> list[Candidate]:
 
 
 def shop_at(document: Document, span: Span) -> Candidate:
+    """Without what follows the name in its line, which a model copies too."""
+    return _weighed(document, _trimmed(document, span) or span)
+
+
+def _weighed(document: Document, span: Span) -> Candidate:
     """The weights were tuned on receipts 000 to 199 of SROIE, and on some from other countries."""
     name, row = document.printed(span), document.row_at(span.start)
     text, last = fold(name), document.row_at(span.end - 1)
