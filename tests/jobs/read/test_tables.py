@@ -40,6 +40,16 @@ def test_a_table_that_the_model_read_as_loose_text_is_a_table():
     assert tables(sheet) == [ROWS]
 
 
+def test_a_table_that_the_model_ended_too_early_goes_on():
+    sheet = Sheet()
+    sheet.say("otsl", sheet.table(300, ROWS), otsl(ROWS))
+    count = len(sheet.lines)
+    sheet.table(420, ROWS[1:])
+    for line in sheet.lines[count:]:
+        sheet.say("text", line.box, line.text)
+    assert tables(sheet) == [ROWS + ROWS[1:]]
+
+
 @pytest.mark.parametrize("is_said", [True, False])
 def test_a_cell_of_two_lines_is_one_cell(is_said):
     rows = [

@@ -30,10 +30,10 @@ def with_joints(page: Page, previous: Page | None, line_ends: LineEnds) -> Page:
             at = _last_before(block, earlier)
             joint = None
             if at is not None and block.rows:
-                is_over_pages = (
-                    previous and at < count and _is_same_table(earlier[at], block, previous)
-                )
-                joint = "" if is_over_pages else None
+                if previous and at < count:
+                    joint = "" if _is_same_table(earlier[at], block, previous) else None
+                else:
+                    joint = "" if _is_next_rows(earlier[at], block) else None
             elif at is not None:
                 joint = _joint(earlier[at], block, at < count, line_ends)
             block = dataclasses.replace(block, joint=joint)
@@ -107,6 +107,16 @@ def _is_same_table(first: Block, second: Block, page: Page) -> bool:
     )
     is_at_end = first.box.bottom > 0.8 * page.size[1]
     return above == below and (any(above) or (is_at_end and not second.is_bold))
+
+
+def _is_next_rows(first: Block, second: Block) -> bool:
+    """Whether it follows with no header and no break, and in the very same columns."""
+    if not (first.box and second.box and first.columns) or header_rows(second.rows):
+        return False
+    is_close = 0 <= second.box.top - first.box.bottom < 1.2 * first.box.height / len(first.rows)
+    pairs = zip(first.columns, second.columns, strict=False)
+    are_aligned = all(min(abs(a[0] - b[0]), abs(a[1] - b[1])) < first.size for a, b in pairs)
+    return is_close and are_aligned and len(first.columns) == len(second.columns)
 
 
 def _texts(rows: Rows) -> list[str]:
