@@ -3,8 +3,8 @@
     python -m bench.receipts SROIE --out results.jsonl [--schema] [-- OPTION...]
 
 SROIE is a checkout of github.com/zzzDavid/ICDAR-2019-SROIE, whose labels are those of the ICDAR
-2019 competition's organisers. Receipts 000 to 199 were used for tuning, so the default is every
-second one from 200 to 399. The same command goes on after an interruption.
+2019 competition's organisers. Receipts 000 to 199 and the even ones after them were used for
+tuning, so the default is the odd ones from 201 to 399. It goes on after an interruption.
 
 A value is right only if it is the label's: the same day, the same amount, and for a shop the same
 letters and digits, whatever their case. A receipt is flagged if its answer has any flag. A wrong
@@ -109,7 +109,7 @@ def main():
     parser.add_argument("options", nargs="*", help="of `vlmhost batch`, after --")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--schema", action="store_true", help="a JSON Schema in place of --fields")
-    parser.add_argument("--range", type=int, nargs=3, default=(200, 400, 2), metavar="N")
+    parser.add_argument("--range", type=int, nargs=3, default=(201, 400, 2), metavar="N")
     args = parser.parse_intermixed_args()
 
     numbers = range(*args.range)
