@@ -46,6 +46,10 @@ def outcome(page, question, probability, has_tree=True):
         ("settings", "Is the Wi-Fi switch turned off?", False),
         ("settings", 'Is "Dark theme" enabled?', False),
         ("settings", "Is the switch for dark theme not on?", True),
+        ("settings", "Dark theme on?", False),
+        ("settings", "Is Dark theme on? Answer yes or no.", False),
+        ("settings", 'Is "Save" shown (yes/no)?', False),
+        ("settings", 'Yes or no: is "Cards" shown?', True),
         ("message", "Is the Reply button enabled?", False),
         ("message", "Is the Reply button disabled?", True),
         ("message", 'Does the screen mention "Friday"?', True),
@@ -81,6 +85,14 @@ def test_it_does_not_decide_what_asks_for_more_than_that(question):
         ("settings", 'Is there a "Not connected" button?', True),
         ("photos", 'Is "upload" absent?', True),
         ("settings", "Is any switch on?", True),
+        ("settings", "Are Wi-Fi and Dark theme on?", True),
+        ("settings", "Are Wi-Fi and Dark theme on?", False),
+        ("settings", "Is the Dark theme toggle in the on position?", True),
+        ("settings", "Is Dark theme enabled on this phone?", True),
+        ("settings", 'Is "Error" or "Failed" shown?', True),
+        ("settings", 'Wird "Gespeichert" angezeigt?', True),
+        ("settings", 'Is "Cards" gone and "Inbox" shown?', True),
+        ("photos", "Is the screen without errors?", True),
         ("photos", "Is the spinner gone?", False),
         ("cards", 'Is "Error" absent?', True),
     ],
@@ -105,6 +117,7 @@ def test_what_the_screen_confirms_needs_less_of_the_model():
     assert outcome("sign in", "Is a login form visible?", 0.45) is True
     assert outcome("delete", "Is a dialog shown?", 0.45, has_tree=False) is True
     assert outcome("photos", "Is the list empty?", 0.45) is True
+    assert outcome("settings", "Is Dark theme on the screen?", 0.45) is True
     assert outcome("photos", "Are any photos shown?", 0.5) is None
     assert outcome("photos", "Is the user logged in?", 0.5) is None
     titled = [outcome(page, "Is the Settings page open?", 0.5) for page in ("settings", "inbox")]

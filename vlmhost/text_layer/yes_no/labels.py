@@ -27,6 +27,10 @@ _STATE = re.compile(
     rf"(?: (?:turned|switched|toggled|set to))? (?P<state>{'|'.join(_STATES)})(?: now)?\W*",
     re.IGNORECASE,
 )
+_OF_SWITCHES = re.compile(r"\b(switch|toggle|check ?box)|\b(and|or)\b.* (on|off)\W*$", re.I)
+_STATE_WORD = re.compile(  # but not as in "on the screen", or "the selected size"
+    rf" (?!on (?:the|this|an?|screen) |(?<=the )selected)(?:{'|'.join(_STATES)}) "
+)
 _SENTENCE = 3  # words: so many within a longer text are no label's part by chance
 
 
@@ -109,11 +113,14 @@ def of_state(screen: Screen, question: Question) -> Evidence | None:
     return replace(found, answer=(found.answer == _STATES[state]) != bool(asked["denied"]))
 
 
-def asks_for_states(question: Question) -> bool:
-    """A small model is as sure that a switch is on when it is off."""
-    return bool(_STATE.fullmatch(question.text)) and bool(
-        re.search(r"\b(switch|toggle|check ?box)", question.text, re.IGNORECASE)
-    )
+def asks_for_states(screen: Screen, question: Question) -> bool:
+    """In other words than `of_state` knows. A small model is as sure of on when a switch is off."""
+    if _STATE.fullmatch(question.text) and _OF_SWITCHES.search(question.text):
+        return True
+    if not _STATE_WORD.search(asked := f" {' '.join(words_of(question.text))} "):
+        return False
+    names = (f" {' '.join(words_of(each.text))} " for each in screen.switches())
+    return any(name in asked and _STATE_WORD.search(asked.replace(name, " it ")) for name in names)
 
 
 def _label_for(screen: Screen, name: str) -> str | None:

@@ -31,8 +31,17 @@ _OFFERING = _set(
 )
 _LOOSE = _set("contain contains containing include includes mention mentions mentioned word words")
 _ABSENCE = _set("not no absent gone missing hidden invisible disappeared closed")
-_LOGIC = _set("or either neither nor without except unless only if than never")
+_EXCLUDING = _set("neither nor without except unless never")
+_LOGIC = _EXCLUDING | _set("or either only if than")
 
+# As in "Answer yes or no.", before or after the question.
+_YES_OR_NO = (
+    r"(?:please )?(?:(?:answer|reply|respond|say)(?: with| only| just)* )?"
+    r"""\(?["']?(?:yes|true)["']?(?: or | ?/ ?)["']?(?:no|false)["']?(?: only)?\)?"""
+)
+_INSTRUCTION = re.compile(
+    rf"^{_YES_OR_NO}[.:,?] |(?:(?<=[?.]) |, | (?=\()){_YES_OR_NO}[.?!]?$", re.IGNORECASE
+)
 _QUOTE = re.compile(
     r"""["“„«「]([^"“”«»「」]+)["”“»」]|(?<!\w)['‘`](\S(?:.*?\S)??)['’`](?!\w)"""  # noqa: RUF001
 )
@@ -73,7 +82,7 @@ class Question:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        rest = text = " ".join(text.split())
+        rest = text = _INSTRUCTION.sub("", " ".join(text.split()))
         found = []
         for patterns in ([_QUOTE], [_NAMED_ROLE], [_NAME, _AMOUNT]):
             texts = []
@@ -88,13 +97,19 @@ class Question:
     def is_understood(self) -> bool:
         """Whether it is one English clause, each part of which must be true for it to be."""
         is_english = not _VERBS.isdisjoint(self.words) or self.only_asks_for_quotes
-        if "can" in self.words and self.is_negated:  # "Can it be closed?" asks for no absence
+        # "Can it be closed?" asks for no absence, and with "and" only one part may be negated.
+        if self.is_negated and not {"can", "and"}.isdisjoint(self.words):
             return False
         return is_english and _LOGIC.isdisjoint(self.words) and self._negations < 2
 
     @property
     def is_negated(self) -> bool:
         return self._negations > 0
+
+    @property
+    def has_denial(self) -> bool:
+        """Of any kind, also one that cannot be turned round as `is_negated` can."""
+        return self.is_negated or not _EXCLUDING.isdisjoint(self.words)
 
     @property
     def names_a_screen(self) -> bool:
