@@ -5,6 +5,7 @@ import pytest
 from vlmhost import InputError
 from vlmhost.text_layer.screen import layout
 from vlmhost.text_layer.screen.tree import MAX_NODES, parse
+from vlmhost.text_layer.screen.tree_labels import element_of
 
 HEAD = "<?xml version='1.0' encoding='UTF-8' standalone='yes' ?>"
 DUMP = f"""{HEAD}<hierarchy rotation="0"><node class="a.FrameLayout" bounds="[0,0][540,1080]">
@@ -130,3 +131,30 @@ def test_what_a_drawer_a_button_or_a_window_covers():
         "aside": blocked,
         "ok": free,
     }
+
+
+def test_a_page_that_swallows_taps_is_not_a_switchs_row():
+    near = node("TextView", (20, 100, 200, 130), text="near")
+    far = node("TextView", (20, 700, 200, 730), text="far")
+    switch = node("Switch", (440, 95, 500, 135), checkable=True)
+    tree, by_text = tree_of(node("Page", (0, 0, 540, 1080), near, switch, far, clickable=True))
+    assert [bool(layout.switch_of(tree, by_text[each])) for each in ("near", "far")] == [
+        True,
+        False,
+    ]
+
+
+def test_a_control_that_is_disabled_or_selected_need_not_be_clickable():
+    def control(text, top, **state):
+        label = node("TextView", (40, top + 20, 200, top + 50), text=text)
+        return node("View", (20, top, 520, top + 70), label, **state)
+
+    controls = control("send", 0, enabled=False), control("tab", 100, selected=True)
+    page = node("SwipeRefreshLayout", (0, 200, 540, 1080), control("plain", 200), enabled=False)
+    tree, by_text = tree_of(*controls, page)
+    states = {
+        text: element_of(tree, each, text, "text", ()).states
+        for text, each in by_text.items()
+        if text
+    }
+    assert states == {"send": ["disabled"], "tab": ["enabled", "selected"], "plain": ["enabled"]}

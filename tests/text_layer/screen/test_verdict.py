@@ -11,6 +11,7 @@ from tests.support.screens import app_of, finder, outcome, screen_of
 from vlmhost.base.progress import Reporter
 from vlmhost.library.screen.listing import record_of
 from vlmhost.library.screen.saved import saved_screen
+from vlmhost.library.screen.scrolling import has_moved
 from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.verdict import judge, judge_target, status_of
 
@@ -78,13 +79,14 @@ def test_a_switchs_own_text_loses_only_what_is_not_drawn():
 def test_the_pixels_settle_what_the_tree_lists():
     app = app_of(
         *(View("Inbox"), View("Drafts"), View("3 unread")),
-        *(View("Error", is_drawn=False), View("Message sent", is_listed=False)),
+        *(View("Error", id="error", is_drawn=False), View("Message sent", is_listed=False)),
         *(Icon(description="Search"), Icon(description="Delete", is_drawn=False)),
     )
     screen = screen_of(app, app.tree().replace("3 unread", "2 unread"))
     shown = [each.text for each in screen.elements()]
     assert shown == ["Inbox", "Drafts", "3 unread", "Message sent", "Search"]
     assert [outcome(screen, each) for each in ("Error", "2 unread", "Delete")] == [FAILS] * 3
+    assert outcome(screen, id="error") == FAILS
     assert judge(screen, Query("Message sent")).source == "ocr"
     assert "the tree lists it" in judge(screen, Query("Error")).message
     assert [line.text for line in screen.layer().lines] == shown[:-1]
@@ -97,11 +99,12 @@ def test_a_tree_of_the_screen_before():
     assert "does not agree" in judge(screen, Query("Inbox")).message
 
 
-def test_a_label_that_wraps_is_one_label():
-    rows = [("The phone is not", 100), ("connected", 132), ("Storage", 300), ("Battery", 360)]
+@pytest.mark.parametrize("lines", [("The phone is not", "connected"), ("Not", "Connected")])
+def test_a_label_that_wraps_is_one_label(lines):
+    rows = [(lines[0], 100), (lines[1], 132), ("Storage", 300), ("Battery", 360)]
     app = app_of(*(View(text, box=(20, top, 520, top + 32)) for text, top in rows))
     screen = screen_of(app, tree=False)
-    labels = ["The phone is not connected", "Storage", "Battery"]
+    labels = [" ".join(lines), "Storage", "Battery"]
     assert [each.text for each in screen.elements()] == labels
     assert outcome(screen, "Connected") == FAILS
 
@@ -132,6 +135,7 @@ def test_cannot_tell_never_passes(settings, pixels, monkeypatch, tmp_path):
         (screen_of(mail_app("cards"), tree=False), "Card number"),
         (saved_screen(secure, None, finder()), "Card number"),
         (pixels, RUSSIAN),
+        (pixels, "Not connected \N{CROSS MARK}"),
         (settings, RUSSIAN),
     ]
     for screen, text in cases:
@@ -146,6 +150,14 @@ def test_cannot_tell_never_passes(settings, pixels, monkeypatch, tmp_path):
 def test_another_script_in_the_tree_is_not_taken_for_latin_print():
     app = mail_app("settings")
     assert outcome(screen_of(app, app.tree().replace("Not connected", RUSSIAN)), RUSSIAN) == UNSURE
+
+
+def test_a_list_that_only_the_tree_can_read_has_not_ended_while_it_moves():
+    def part(first):
+        rows = [Icon(description=f"Photo {n}") for n in range(first, first + 3)]
+        return screen_of(app_of(View("Album"), *rows, Icon(box=(100 * first, 900, 500, 960))))
+
+    assert has_moved(part(1), part(2))
 
 
 def test_targets(settings):

@@ -118,7 +118,8 @@ class CheckedTree:
     def _of_unreadable(self, element: Element, node: Node) -> Sight:
         """OCR cannot confirm it, so it needs ink, nothing over it, and a tree that is current."""
         is_bare = element.kind == "none" or (node.is_editable and element.kind == "description")
-        if self.covers.hides(node) or not (is_bare or pixels.has_ink(self._image, node.box)):
+        may_be_empty = is_bare and (node.is_editable or not skeleton(node.text))
+        if self.covers.hides(node) or not (may_be_empty or pixels.has_ink(self._image, node.box)):
             return Sight.HIDDEN
         if not self.is_current_at(node):
             return Sight.UNSURE

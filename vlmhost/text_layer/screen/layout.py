@@ -9,6 +9,7 @@ _LISTS = ("ListView", "GridView", "RecyclerView")
 _CANVASES = ("SurfaceView", "TextureView", "WebView")
 _MOST_SWITCHES = 200
 _ROW = 3  # the height of a title and its summary, at most, in heights of its switch
+_BUTTON = 5  # the height of a button, or of a tab with an icon, at most, in heights of its text
 
 
 def is_list(node: Node) -> bool:
@@ -28,9 +29,13 @@ def control_of(node: Node) -> Node | None:
 
 def up_to_control(node: Node) -> list[Node]:
     """The views whose state is that of this label. A tab is selected, and not always its text."""
-    control = control_of(node)
-    inner = takewhile(lambda each: each is not control, node.lineage())
-    return [*inner, control] if control else [node]
+    if control := control_of(node):
+        return [*takewhile(lambda each: each is not control, node.lineage()), control]
+    if node.children or node.role.endswith(_CANVASES):
+        return [node]
+    # A button that is disabled, or a tab that is selected, may not say that it takes taps.
+    _, *outer = node.lineage()
+    return [node, *takewhile(lambda each: each.box.height <= _BUTTON * node.box.height, outer)]
 
 
 def draws_itself(node: Node) -> bool:
@@ -186,6 +191,8 @@ def _is_beside_block(switch: Node, label: Node) -> bool:
     """Whether the label is the title or the summary of a block that is level with the switch."""
     block = next(each for each in label.lineage() if not each.parent or each.parent.holds(switch))
     row = block.parent or block
-    if takes_taps(row) and gaps(label.box, switch.box)[0] > 0:
+    *_, window = row.lineage()
+    is_page = row.box.height > 2 / 3 * window.box.height  # it takes taps so that none go through
+    if takes_taps(row) and not is_page and gaps(label.box, switch.box)[0] > 0:
         return True
     return in_one_row(block.box, switch.box) and block.box.height <= _ROW * switch.box.height

@@ -13,6 +13,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("\ufe0e\ufe0f\u0307")  # selectors of emoji, and the dot that folding adds to İ
 )
 _SMALL_MARKS = re.compile(r"(?<!\d)[.,:;]|[.,:;](?!\d)|-(?!\d)|['\"_\u00b7\u2022\u3002]")
+_OPEN_END = re.compile(r"(?:[,-]|\bnot|\bcannot|n['\u2019]t)$", re.IGNORECASE)
 _LOOK_ALIKES = str.maketrans("l0", "io")
 
 
@@ -46,10 +47,16 @@ def is_right_to_left(text: str) -> bool:
     return any(unicodedata.bidirectional(each) in ("R", "AL") for each in text)
 
 
+def has_emoji(text: str) -> bool:
+    """Or another pictograph. The signs that OCR reads, such as ° and ©, come earlier."""
+    return any(unicodedata.category(each) == "So" and each >= "\u2300" for each in text)
+
+
 def runs_on(line: str, following: str) -> bool:
     """Whether a sentence goes on in the following line, as in "Not" and "connected"."""
     starts_small = re.match(r"[^\W\d_]+(?![\w.@/]*[.@/_]\w)", following) and following[0].islower()
-    return line.endswith((",", "-")) or (bool(starts_small) and not line.endswith((".", "?", "!")))
+    is_open = _OPEN_END.search(line) is not None
+    return is_open or (bool(starts_small) and not line.endswith((".", "?", "!")))
 
 
 def paragraphs(text: str) -> list[str]:

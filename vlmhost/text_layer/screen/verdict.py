@@ -14,6 +14,7 @@ from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.screen import Screen
 from vlmhost.text_layer.screen.search import Found, nearest, search
 from vlmhost.text_layer.screen.secrets import masked
+from vlmhost.text_layer.screen.spelling import has_emoji
 
 Outcome = Literal["holds", "fails", "cannot tell"]
 
@@ -163,6 +164,8 @@ def _why_unsure(screen: Screen, query: Query, found: Found) -> str | None:
         return f"the pixels neither confirm nor refute {listed(found.unsure)}"
     if not knows(query.text + (query.near or "")):
         return "OCR does not know its script"
+    if has_emoji(query.text + (query.near or "")) and not screen.has_current_tree:
+        return "OCR does not read emoji"
     if doubts.TOO_MUCH_PRINT in layer.doubts:
         return "the picture has more print than OCR reads"
     if screen.has_unread_print and not screen.has_current_tree:
