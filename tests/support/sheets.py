@@ -90,3 +90,9 @@ def texts(soup, selector):
 def tables(*sheets):
     found = rendered(document(*sheets).markdown).select("table")
     return [[texts(row, "th, td") for row in table.select("tr")] for table in found]
+
+
+def downwards(text, left, top, source, size=20):
+    """A line of Chinese or Japanese. OCR takes it for one that lies on its side."""
+    word = Word(text, Box(left, top, left + size, top + size * len(text)))
+    return Line((word,), source, 90 if source == "ocr" and len(text) > 1 else 0)

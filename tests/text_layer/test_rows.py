@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from tests.support.sheets import downwards
 from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
 from vlmhost.text_layer.rows import rows_of, text_of
 
@@ -70,3 +71,11 @@ def test_every_line_comes_once_and_quickly_wherever_the_lines_are():
     rows = rows_of(TextLayer((2000, 2000), tuple(lines)))
     assert time.process_time() - began < 5
     assert sorted(each.text for row in rows for each in row) == sorted(each.text for each in lines)
+
+
+@pytest.mark.parametrize("source", ["pdf", "ocr"])
+def test_vertical_writing_is_read_from_the_right(source):
+    texts = ["図書館は九時に開いて夕", "方の五時には必ず閉まりま", "す"]
+    lines = [downwards(text, 800 - 30 * at, 300, source) for at, text in enumerate(texts)]
+    around = [line("Above", 60, 200), line("Below", 60, 900)]
+    assert read(lines + around) == ["Above", *texts, "Below"]

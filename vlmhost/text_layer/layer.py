@@ -47,6 +47,10 @@ class Box(NamedTuple):
         height = min(self.bottom, other.bottom) - max(self.top, other.top)
         return max(width, 0) * max(height, 0)
 
+    def quarter_turned(self, page_width: float) -> "Box":
+        """Where it is once its page is turned anticlockwise."""
+        return Box(self.top, page_width - self.right, self.bottom, page_width - self.left)
+
 
 @dataclass(frozen=True, slots=True)
 class Word:

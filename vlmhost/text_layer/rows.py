@@ -4,10 +4,11 @@ import statistics
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Self
 
+from vlmhost.text_layer import vertical
 from vlmhost.text_layer.layer import Line, TextLayer
 
 Row = tuple[Line, ...]
@@ -22,11 +23,16 @@ _MOST_NEIGHBOURS = 64  # that a line is compared with, so that a vast row takes 
 
 def rows_of(layer: TextLayer) -> list[Row]:
     """Every line, once. Those that run along a margin come last."""
-    upright = [line for line in layer.lines if line.words and not line.turn]
-    placed = [_Placed.of(line, layer.slope) for line in upright]
-    placed.sort(key=lambda each: each.middle)
-    rows = [row for block in _blocks(placed, _gutters(placed)) for row in _rows(block)]
-    return rows + [(line,) for line in layer.lines if line.words and line.turn]
+    downwards, others = vertical.parted(layer)
+    upright = [line for line in others if line.words and not line.turn]
+    rows = _in_order([_Placed.of(line, layer.slope) for line in upright])
+    if downwards:
+        top = min(line.box.top for line in downwards)
+        above = sum(row[0].box.top < top for row in rows)
+        level = (_Placed.of(vertical.laid_level(each, 0), layer.slope) for each in downwards)
+        pairs = zip(level, downwards, strict=True)
+        rows[above:above] = _in_order([replace(place, line=line) for place, line in pairs])
+    return rows + [(line,) for line in others if line.words and line.turn]
 
 
 def text_of(row: Row) -> str:
@@ -62,6 +68,11 @@ class _Placed:
     def is_beside(self, other: Self) -> bool:
         shared = min(self.right, other.right) - max(self.left, other.left)
         return shared < min(self.height, self.right - self.left, other.right - other.left) * 0.9
+
+
+def _in_order(lines: Sequence[_Placed]) -> list[Row]:
+    lines = sorted(lines, key=lambda each: each.middle)
+    return [row for block in _blocks(lines, _gutters(lines)) for row in _rows(block)]
 
 
 def _gutters(lines: Sequence[_Placed]) -> list[float]:

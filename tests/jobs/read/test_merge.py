@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.support.running import CAT
-from tests.support.sheets import SIZE, Sheet, document, otsl, paragraphs, tables
+from tests.support.sheets import SIZE, Sheet, document, downwards, otsl, paragraphs, tables
 from vlmhost.jobs.read.line_ends import LineEnds
 from vlmhost.jobs.read.overrun import Overrun
 from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
@@ -217,3 +217,16 @@ def test_a_loop_is_known_early_by_what_the_page_has():
     assert has_overrun(f"<text>{LEFT[0]} {LEFT[1]}</text>" * 7)
     assert has_overrun(page + "<ecel>" * 220)
     assert has_overrun(page + " ".join(map(str, range(800))))
+
+
+@pytest.mark.parametrize("source", ["pdf", "ocr"])
+@pytest.mark.parametrize("is_said", [False, True])
+def test_vertical_writing_is_read_from_the_right(source, is_said):
+    sheet, lines = Sheet(source), ["図書館は九時に開いて夕", "方の五時には必ず閉まり", "ます。"]
+    sheet.both("text", 60, 200, "Above")
+    sheet.lines += [downwards(text, 800 - 30 * at, 300, source) for at, text in enumerate(lines)]
+    if is_said:
+        sheet.say("text", Box(740, 300, 820, 520), "".join(reversed(lines)))
+    sheet.both("text", 60, 900, "Below")
+    assert paragraphs(sheet) == ["Above", "".join(lines), "Below"]
+    assert sheet.page().blocks[1].box == pytest.approx((740, 300, 820, 520), abs=3)

@@ -101,7 +101,7 @@ def _turned(layer: TextLayer, turn: int) -> TextLayer:
 
 def _quarter_turned(layer: TextLayer) -> TextLayer:
     width, height = layer.size
-    layer = _moved(layer, lambda box: Box(box.top, width - box.right, box.bottom, width - box.left))
+    layer = _moved(layer, lambda box: box.quarter_turned(width))
     lines = tuple(replace(line, turn=(line.turn - 90) % 360) for line in layer.lines)
     return replace(layer, size=(height, width), lines=lines)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from PIL import Image
 from rapidfuzz import fuzz
@@ -21,7 +21,8 @@ from vlmhost.jobs.read.merge.runs import Run, box_of, flat, height_of, key_of, r
 from vlmhost.jobs.read.merge.skew import Skew
 from vlmhost.jobs.read.merge.tables import table_of
 from vlmhost.jobs.read.merge.wording import Wording, is_beyond_ocr
-from vlmhost.text_layer.layer import Box, TextLayer
+from vlmhost.text_layer import vertical
+from vlmhost.text_layer.layer import Box, Line, TextLayer, turned
 
 UNPLACED, UNSURE_TABLE = "unplaced", "unsure_table"
 
@@ -40,6 +41,42 @@ class Merged:
 
 def merge(said: Sequence[Block], layer: TextLayer, page: Image.Image, is_word: IsWord) -> Merged:
     """`said` is the model's reading of the upright `page`. It may be cut short, or empty."""
+    downwards, others = vertical.parted(layer)
+    if not downwards:
+        return _merge_level(said, layer, page, is_word)
+    # The model does not know their order, so they are laid out from the layer alone.
+    boxes = [line.box for line in downwards]
+    beside = [
+        each
+        for each in said
+        if each.box and (each.kind == blocks.FIGURE or not any(map(each.box.overlap, boxes)))
+    ]
+    rest = _merge_level(beside, replace(layer, lines=tuple(others)), page, is_word)
+    own = _merge_downwards(downwards, layer, page, is_word)
+    top = min(box.top for box in boxes)
+    above = sum(each.box is not None and each.box.top < top for each in rest.blocks)
+    found = [*rest.blocks[:above], *own.blocks, *rest.blocks[above:]]
+    return Merged(found, sorted({*rest.flags, *own.flags}), rest.unread)
+
+
+def _merge_downwards(
+    lines: Sequence[Line], layer: TextLayer, page: Image.Image, is_word: IsWord
+) -> Merged:
+    width, height = layer.size
+    level = tuple(vertical.laid_level(line, width) for line in lines)
+    quarter = TextLayer((height, width), level, slope=layer.slope)
+    merged = _merge_level([], quarter, turned(page, 90), is_word)
+
+    def turned_back(box: Box) -> Box:
+        return Box(width - box.bottom, box.left, width - box.top, box.right)
+
+    found = [replace(each, box=each.box and turned_back(each.box)) for each in merged.blocks]
+    return replace(merged, blocks=found)
+
+
+def _merge_level(
+    said: Sequence[Block], layer: TextLayer, page: Image.Image, is_word: IsWord
+) -> Merged:
     skew = Skew.of(layer)
     runs = [Run.of_line(skew.level_line(line)) for line in layer.lines if line.words]
     if not runs and layer.doubts:  # there is print, and only the model has read it
