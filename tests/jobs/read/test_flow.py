@@ -10,7 +10,7 @@ from PIL import Image
 
 from tests.support.sheets import Sheet, document, paragraphs, rendered
 from vlmhost.jobs.read import doctags
-from vlmhost.jobs.read.blocks import HEADING, ITEM, TABLE, TEXT, Block, Cell, Span
+from vlmhost.jobs.read.blocks import FIGURE, HEADING, ITEM, TABLE, TEXT, Block, Cell, Span
 from vlmhost.jobs.read.document import Document
 from vlmhost.jobs.read.flow.pages import in_context
 from vlmhost.jobs.read.formats.registry import FORMATS
@@ -165,3 +165,40 @@ def test_more_pages_take_no_more_memory(format):
         return most
 
     assert peak(40) < 1.3 * peak(8)
+
+
+def test_pages_with_no_paragraph_do_not_pile_up():
+    drawn = []
+
+    def album():
+        for number in range(1, 50):
+            drawn.append(number)
+            yield Page(number, (999, 999), (Block(FIGURE, Box(0, 0, 999, 999)),))
+
+    next(FORMATS["markdown"].pieces(album(), Style("a.pdf")))
+    assert drawn == [1]
+
+
+def nested_list(source="pdf"):
+    sheet = Sheet(source)
+    items = [(0, "1. Ships"), (1, "- Tugs"), (2, "3. Alma"), (1, "- Ferries"), (0, "2. Quays")]
+    for at, (depth, text) in enumerate(items):
+        sheet.both("list_item", 60 + 30 * depth, 300 + 30 * at, text)
+    return sheet
+
+
+def test_an_indented_item_is_nested_in_each_format():
+    read = document(nested_list())
+    by_docling = DoclingDocument.model_validate(read.to_dict()).export_to_html()
+    pages = (BeautifulSoup(each, "html.parser") for each in (read.html, by_docling))
+    for soup in (rendered(read.markdown), *pages):
+        depths = [(next(e.stripped_strings), len(e.find_parents("li"))) for e in soup.select("li")]
+        assert depths == [("Ships", 0), ("Tugs", 1), ("Alma", 2), ("Ferries", 1), ("Quays", 0)]
+
+
+def test_only_a_sure_indent_nests_a_list():
+    sheet = Sheet()
+    for x, y, text in [(60, 300, "10. Ships"), (69, 330, "9. Quays"), (520, 300, "11. Tugs")]:
+        sheet.both("list_item", x, y, text)
+    for each in (sheet, nested_list("ocr")):
+        assert {block.level for block in document(each).pages[0].blocks} == {1}

@@ -60,7 +60,20 @@ def joined(pages: Iterable[Page]) -> Iterator[Block]:
                 yield from waiting
                 waiting = []
             waiting.append(block)
+        # Or else an album's figures, or a ledger's tables, would pile up until a paragraph came.
+        whole = _count_whole(waiting, page.number)
+        yield from waiting[:whole]
+        del waiting[:whole]
     yield from waiting
+
+
+def _count_whole(waiting: Sequence[Block], page: int) -> int:
+    """How many come before the first that reaches this page and may go on in the next."""
+    for at, block in enumerate(waiting):
+        may_go_on = block.kind in (blocks.TEXT, blocks.ITEM, blocks.TABLE)
+        if may_go_on and block.places and block.places[-1].page == page:
+            return at
+    return len(waiting)
 
 
 def _last_before(block: Block, earlier: Sequence[Block]) -> int | None:

@@ -66,16 +66,32 @@ class _Document:
         self._counts[name] += 1
 
     def add_list(self, items: Iterable[Block]) -> _Fields:
-        own = self._next("groups")
-        children = [self.add(item, own) for item in items]
-        self.append("groups", _node(own, _BODY, "list", children) | {"name": "list"})
-        return {"$ref": own}
+        """A nested list is the child of the item before it."""
+        groups: list[_Fields] = []
 
-    def add(self, block: Block, parent: str = _BODY) -> _Fields:
+        def new_group(parent: str) -> _Fields:
+            own = f"#/groups/{self._counts['groups'] + len(groups)}"
+            groups.append(_node(own, parent, "list", []) | {"name": "list"})
+            return groups[-1]
+
+        by_level = [new_group(_BODY)]
+        for item, following in itertools.pairwise(itertools.chain(items, [Block(blocks.ITEM)])):
+            del by_level[item.level :]
+            group = by_level[-1]
+            nested = [new_group(self._next("texts"))] if following.level > item.level else []
+            children = [{"$ref": each["self_ref"]} for each in nested]
+            group["children"].append(self.add(item, group["self_ref"], children))
+            by_level += nested
+        for group in groups:
+            self.append("groups", group)
+        return {"$ref": groups[0]["self_ref"]}
+
+    def add(self, block: Block, parent: str = _BODY, children: Iterable[_Fields] = ()) -> _Fields:
         name = {blocks.TABLE: "tables", blocks.FIGURE: "pictures"}.get(block.kind, "texts")
         own = self._next(name)
         captions = [self.add(block.caption, own)] if block.caption else []
-        fields = _node(own, parent, blocks.PLAIN_KINDS.get(block.kind, block.kind), captions)
+        label = blocks.PLAIN_KINDS.get(block.kind, block.kind)
+        fields = _node(own, parent, label, [*captions, *children])
         if block.kind in (blocks.HEADER, blocks.FOOTER) and not self._style.keep_headers:
             fields["content_layer"] = "furniture"
         fields["prov"] = [

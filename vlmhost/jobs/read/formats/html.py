@@ -33,15 +33,28 @@ _SHIFTED = re.compile(r"([_^])\{([^{}\\]*)\}")
 
 def html(pages: Iterable[Page], style: Style) -> Iterator[str]:
     yield _HEAD.format(escape(style.name))
-    for tag, alike in itertools.groupby(style.shown(pages), _list_tag):
-        yield f"<{tag}>\n" if tag else ""
-        yield from (f"{_block(block, style)}\n" for block in alike)
-        yield f"</{tag}>\n" if tag else ""
+    for is_list, alike in itertools.groupby(style.shown(pages), lambda b: b.kind == blocks.ITEM):
+        if is_list:
+            yield from _lists(alike)
+        else:
+            yield from (f"{_block(block, style)}\n" for block in alike)
     yield "</body>\n</html>\n"
 
 
-def _list_tag(block: Block) -> str | None:
-    return ("ol" if block.marker else "ul") if block.kind == blocks.ITEM else None
+def _lists(items: Iterable[Block]) -> Iterator[str]:
+    tags: list[str] = []  # of the open lists. The last item of each is open too.
+    for item in items:
+        tag = "ol" if item.marker else "ul"
+        while len(tags) > item.level or (len(tags) == item.level and tags[-1] != tag):
+            yield f"</li>\n</{tags.pop()}>\n"
+        if len(tags) == item.level:
+            yield "</li>\n"
+        else:
+            tags.append(tag)
+            yield f"<{tag}>\n"
+        value = f' value="{int(item.marker[:-1])}"' if item.marker else ""
+        yield f"<li{value}>{_inline(item.text)}"
+    yield from (f"</li>\n</{tag}>\n" for tag in reversed(tags))
 
 
 def _block(block: Block, style: Style) -> str:
@@ -57,9 +70,6 @@ def _block(block: Block, style: Style) -> str:
         return f"<pre><code>{escape(block.plain)}</code></pre>"
     if block.kind == blocks.FORMULA:  # as MathML, a formula could become a link to a script
         return f'<div class="formula">\\[{escape(block.plain)}\\]</div>'
-    if block.kind == blocks.ITEM:
-        value = f' value="{int(block.marker[:-1])}"' if block.marker else ""
-        return f"<li{value}>{_inline(block.text)}</li>"
     tags = {blocks.TITLE: "h1", blocks.HEADING: f"h{min(block.level + 1, 6)}"}
     tag = tags.get(block.kind, "p")
     return f"<{tag}>{_BOXES.get(block.kind, '')}{_inline(block.text)}</{tag}>"

@@ -23,9 +23,18 @@ _BULLETS = {blocks.ITEM: "-", blocks.TICKED: "- [x]", blocks.UNTICKED: "- [ ]"}
 
 def markdown(pages: Iterable[Page], style: Style) -> Iterator[str]:
     previous = None
+    indents: list[int] = []  # where the text of the last item of each level begins
     for block in style.shown(pages):
         is_in_list = previous and previous.kind in _BULLETS and block.kind in _BULLETS
-        yield ("" if not previous or is_in_list else "\n") + _block(block, style) + "\n"
+        indent = 0
+        if block.kind == blocks.ITEM:
+            if 0 < len(indents) < block.level and block.marker[:-1] not in ("", "1"):
+                is_in_list = False  # only a 1 begins a list right under a line of text
+            del indents[block.level - 1 :]
+            indent = indents[-1] if indents else 0
+            indents.append(indent + len(block.marker or "-") + 1)
+        space = "" if not previous or is_in_list else "\n"
+        yield f"{space}{' ' * indent}{_block(block, style)}\n"
         previous = block
 
 
