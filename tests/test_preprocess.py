@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 
 from tests.conftest import SMALL
+from tests.support.families import InProcess
+from tests.support.lettering import printed, saved
 from tests.support.reference import PHOTOS, pixels_of, prompt_of
 from tests.support.running import CAT, COFFEE, vlmhost
 from vlmhost import Session
@@ -116,3 +118,14 @@ def test_the_command_writes_each_format(model, reference, tmp_path):
         2, "Cannot write"
     )
     assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_command_sets_print_upright_as_a_question_does(model, tmp_path):
+    def tiles(turn, *flags):
+        picture = saved(printed().rotate(turn, expand=True), tmp_path / f"{turn}.png")
+        InProcess("preprocess", picture, "-m", model, *flags, "--out", tmp_path / "t.npy").ok()
+        return np.load(tmp_path / "t.npy")
+
+    upright = tiles(0, "--no-text-layer")
+    assert np.array_equal(tiles(90), upright)
+    assert not np.array_equal(tiles(90, "--no-text-layer"), upright)

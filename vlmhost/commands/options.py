@@ -222,6 +222,7 @@ ddir = _model_option("ddir")
 runner = _model_option("runner")
 gpu = _model_option("gpu")
 image_tokens = _model_option("image_tokens")
+text_layer = _model_option("text_layer")
 
 
 def console(command: Command) -> Command:

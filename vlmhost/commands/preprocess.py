@@ -13,12 +13,19 @@ from vlmhost.jobs.terminal.console import Console
 @options.model
 @options.split
 @options.image_tokens
+@options.text_layer
 @click.option(
     "--out", required=True, type=options.path, metavar="FILE", help="A .npy, .bin or .png file."
 )
 @options.console
 def command(
-    picture: str, model: str, split: bool, image_tokens: int | None, out: str, console: Console
+    picture: str,
+    model: str,
+    split: bool,
+    image_tokens: int | None,
+    text_layer: bool | None,
+    out: str,
+    console: Console,
 ) -> None:
     """Write the tiles that a model sees of a picture.
 
@@ -33,6 +40,8 @@ def command(
     from vlmhost.inputs.pictures import Picture
     from vlmhost.models import store
     from vlmhost.preprocess import make_tiles
+    from vlmhost.text_layer.finder import LayerFinder
+    from vlmhost.text_layer.layer import turned
 
     inputs = model_inputs(ModelSettings(model, image_tokens=image_tokens))
     format = tile_files.format_of(Path(out))
@@ -43,7 +52,10 @@ def command(
         console.warn(warning)
     with output.open() as file:
         settings = store.find_any(model, console).info.with_image_tokens(image_tokens).preprocessing
-        tiling = make_tiles(source.decode(), settings, split=split)
+        image = source.decode()
+        if text_layer is not False:
+            image = turned(image, LayerFinder(console).find(source, image).turn)
+        tiling = make_tiles(image, settings, split=split)
         format.write(tiling, file)
     count, (width, height) = tile_files.count_views(tiling), tile_files.view_size(tiling)
     console.note(f"Wrote {plural(count, 'tile')} of {width}x{height} to {out}.")
