@@ -136,6 +136,7 @@ def test_maths_is_the_models_while_its_digits_are_those_on_the_page():
         ("Soekarno-", "Hatta", "Soekarno-Hatta"),
         ("737\u2013", "9", "737\u20139"),
         ("737-", "9", "737-9"),
+        ("45,-", "bar", "45,- bar"),
         ("pre-", "and", "pre- and"),
         ("-", "so", "- so"),
         ("https://", "example.org", "https://example.org"),
@@ -230,3 +231,9 @@ def test_vertical_writing_is_read_from_the_right(source, is_said):
     sheet.both("text", 60, 900, "Below")
     assert paragraphs(sheet) == ["Above", "".join(lines), "Below"]
     assert sheet.page().blocks[1].box == pytest.approx((740, 300, 820, 520), abs=3)
+
+
+def test_a_row_of_stars_is_no_item():
+    sheet = Sheet()
+    sheet.write(60, 300, "* * *")
+    assert paragraphs(sheet) == [r"\* \* \*"]

@@ -141,7 +141,7 @@ def test_vertical_writing_is_a_line_and_does_not_turn_the_page(layer):
         "/DescendantFonts [<< /Type /Font /Subtype /CIDFontType0 /BaseFont /HeiseiMin-W3 "
         "/CIDSystemInfo << /Registry (Adobe) /Ordering (Japan1) /Supplement 2 >> >>]"
     )
-    columns = ["図書館は九時", "日曜日は休み"]
+    columns = ["図書館は九時", "日曜日は休みです。"]
     content = "".join(
         f"BT /F 16 Tf {400 - 24 * at} 700 Td <{column.encode('utf-16-be').hex()}> Tj ET\n"
         for at, column in enumerate(columns)
@@ -169,3 +169,9 @@ def test_a_page_of_100_000_words_is_refused(layer):
     content = "".join(text("word " * 250, 10, 10 + 4 * row, 3) for row in range(400))
     with pytest.raises(InputError, match=r"a\.pdf.*100,000 characters.*--no-text-layer"):
         layer(written(content, size=A1))
+
+
+@pytest.mark.parametrize("words", ["Ships of all kinds", "Go"])
+def test_the_words_after_a_larger_number_are_not_raised(layer, words):
+    (line,) = layer(written(text("1.", 72, 698, 12) + text(words, 89, 700, 10))).lines
+    assert (line.text, {word.shifts for word in line.words}) == (f"1. {words}", {""})

@@ -10,6 +10,7 @@ IsWord = Callable[[str], bool]
 _HYPHENS = "-\u2010\u00ac"  # OCR and old print have the last
 _SOFT_HYPHEN = "\u00ad"
 _WORD = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_ROUND_PRICE = re.compile(r"\d[.,][-\u2013\u2014]{1,2}\Z")  # as in 45,-
 _ADDRESS = re.compile(r"(?:https?:|www\.)\S*\Z|\w@[\w.-]*\Z")
 _ADDRESS_PART = re.compile(r"[\w%~#?=&-]+[./?=_#]\w|\w+/|(?:com|org|net|gov|edu|html?|pdf)\b")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff00-\uff60]")
@@ -41,6 +42,8 @@ class LineEnds:
             return end, ""
         if end.endswith(_SOFT_HYPHEN):
             return end[:-1], ""
+        if _ROUND_PRICE.search(end):
+            return end, " "
         if _ADDRESS.search(end):
             is_open = end.endswith(("-", "_", "=", "?", "&", ":", "@", "//", "www."))
             goes_on = (end[-1] in "./" and _ADDRESS_PART.match(start)) or start[0] in "./"

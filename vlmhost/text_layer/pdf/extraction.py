@@ -201,7 +201,8 @@ def _mend_sizes(glyphs: list[Glyph]) -> None:
 def _mend_column(glyphs: list[Glyph]) -> None:
     """A font for vertical writing has upright characters that advance downwards."""
     first, last, run = glyphs[0], glyphs[-1], glyphs[0].run
-    if last.baseline - first.baseline < run.size / 2 or abs(last.start - first.start) > run.size:
+    drift = abs(last.start - first.start)  # a full stop stands to the side
+    if last.baseline - first.baseline < run.size / 2 or drift > 2 * run.size:
         return
     row, run.direction = run.direction, Direction.of(run.direction.degrees + 90, is_column=True)
     middle = -statistics.median(row.along(*glyph.ink.centre) for glyph in glyphs)

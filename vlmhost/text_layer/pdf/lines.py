@@ -39,13 +39,21 @@ def rows_of(glyphs: Sequence[Glyph]) -> list[Row]:
 
 
 def line_of(row: Row) -> Line:
-    size = statistics.median_high(glyph.run.size for glyph in row)
-    size = max(size, row[0].run.size if row[0].text.isalnum() else 0)
-    baseline = statistics.median_low(each.baseline for each in row if each.run.size > 0.9 * size)
-    words = in_reading_order(list(words_of(row)))
-    return Line(
-        tuple(_word(each, size, baseline) for each in words), "pdf", row[0].run.direction.turn
-    )
+    words = list(words_of(row))
+    body = row[len(words[0]) :] if _begins_with_large_label(words) else row
+    size = statistics.median_high(glyph.run.size for glyph in body)
+    size = max(size, body[0].run.size if body[0].text.isalnum() else 0)
+    baseline = statistics.median_low(each.baseline for each in body if each.run.size > 0.9 * size)
+    found = tuple(_word(each, size, baseline) for each in in_reading_order(words))
+    return Line(found, "pdf", row[0].run.direction.turn)
+
+
+def _begins_with_large_label(words: Sequence[Row]) -> bool:
+    """Such as an item's number. The smaller words after it are not its exponent."""
+    rest = [glyph for word in words[1:] for glyph in word]
+    least = min(glyph.run.size for glyph in words[0])
+    has_letters = sum(glyph.text.isalpha() for glyph in rest) > 1
+    return has_letters and all(glyph.run.size <= 0.9 * least for glyph in rest)
 
 
 def words_of(row: Row) -> Iterator[Row]:

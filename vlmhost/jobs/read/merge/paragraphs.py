@@ -10,7 +10,7 @@ from vlmhost.jobs.read import blocks
 from vlmhost.jobs.read.blocks import BULLETS
 from vlmhost.jobs.read.merge.runs import Row, Run, box_of, flat, is_right_to_left, rows_of
 
-_BULLET = re.compile(rf"[{BULLETS}]|[-\u2013*] \D")
+_BULLET = re.compile(rf"[{BULLETS}]|([-\u2013*]) (?!\1)\D")  # but not * * *
 _NUMBER = re.compile(r"(?:\d{1,3}[.)]|\[\d+\]|\(\w{1,3}\)) ")
 _CAPTION = re.compile(r"(?i)(?:fig(?:ure|\.)?|table|tabelle|abb(?:ildung|\.)) ?\d[\d.-]*[.:]")
 _SENTENCE_END = tuple(".!?:\u3002")
