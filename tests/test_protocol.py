@@ -59,6 +59,9 @@ def as_the_host_sends(name, words):
     if name == "score":
         return protocol.score(*prompt, [ids.split(",") for ids in fields["answers"].split(";")])
     flags = {flag: bool(fields.pop(flag, "")) for flag in ("masked", "endless")}
+    if fields.pop("drafts", ""):
+        pieces = fields.pop("prediction").split(";")
+        flags |= {"drafts": True, "prediction": [ids.split(",") for ids in pieces]}
     generation = Generation(**{k: float(v) if "." in v else int(v) for k, v in fields.items()})
     return protocol.turn(*prompt, generation, **flags)
 
@@ -73,6 +76,7 @@ def test_the_host_follows_the_transcript(transcript):
     kinds = {
         "HELLO": protocol.Hello,
         "NEED": Need,
+        "DRAFT": protocol.Draft,
         "OK": Encoded,
         "END": End,
         "ERR": Refusal,

@@ -33,8 +33,15 @@ _FATAL = re.compile(r"vknn_vlm: error\[(\w+)\]: ([^\r\n]*)")
 _MAX_LINE = 1 << 20
 _MAX_PAYLOAD = 3 << 28  # the image rows of the largest picture, with DeepStack's
 
-Masker = Callable[[int | None], bytes]
-"""Given the last token (None before the first), the bits of the tokens that may come next."""
+Masker = Callable[[Sequence[int]], bytes]
+"""Given the tokens of an answer so far, the bits of those that may come next."""
+
+Prediction = Sequence[Sequence[int]]
+"""The ids that an answer is likely to have, in pieces between which anything may come."""
+
+
+def allows(bits: bytes, token: int) -> bool:
+    return token // 8 < len(bits) and bool(bits[token // 8] >> token % 8 & 1)
 
 
 def on_lane(lane: int, command: bytes) -> bytes:
@@ -61,6 +68,8 @@ def turn(
     *,
     masked: bool = False,
     endless: bool = False,
+    drafts: bool | None = None,
+    prediction: Prediction = (),
 ) -> bytes:
     values = {name: getattr(how, name) for name in _TURN_SETTINGS} | {"temp": how.temp or 0.0}
     settings = " ".join(f"{name}={value}" for name, value in values.items() if value is not None)
@@ -69,6 +78,8 @@ def turn(
             f"{id}:{bias:f}" for id, bias in dict(how.logit_bias).items()
         )
     flags = " masked=1" * masked + " endless=1" * endless
+    flags += "" if drafts is None else f" drafts={drafts:d}"
+    flags += f" prediction={_pieces(prediction)}" if prediction else ""
     return f"turn {settings}{flags} {_prompt(ids, tiles)}\n".encode()
 
 
@@ -82,9 +93,8 @@ def score(
     answers: Sequence[Sequence[int]],
     margin: float | None = None,
 ) -> bytes:
-    listed = ";".join(",".join(map(str, answer)) for answer in answers)
     pruned = "" if margin is None else f" margin={margin}"
-    return f"score answers={listed}{pruned} {_prompt(ids, tiles)}\n".encode()
+    return f"score answers={_pieces(answers)}{pruned} {_prompt(ids, tiles)}\n".encode()
 
 
 def rows(key: str) -> bytes:
@@ -93,6 +103,10 @@ def rows(key: str) -> bytes:
 
 def logits(ids: Sequence[int], tiles: Sequence[str]) -> bytes:
     return f"logits {_prompt(ids, tiles)}\n".encode()
+
+
+def _pieces(pieces: Sequence[Sequence[int]]) -> str:
+    return ";".join(",".join(map(str, piece)) for piece in pieces)
 
 
 def _prompt(ids: Sequence[int], tiles: Sequence[str]) -> str:
@@ -121,6 +135,13 @@ class Token:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """The tokens that a masked turn is about to check, and needs masks for."""
+
+    ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Need:
     tiles: tuple[str, ...]
 
@@ -137,6 +158,8 @@ class End:
     prefill_ms: float = 0.0
     decode_ms: float = 0.0
     decode_steps: int = 0
+    drafted: int = 0
+    accepted: int = 0  # of the drafted tokens
 
 
 @dataclass(frozen=True)
@@ -173,7 +196,7 @@ class Refusal:
     reason: str
 
 
-Reply = Hello | Token | Need | Encoded | End | Scores | Payload | Fallback | Alive | Refusal
+Reply = Hello | Token | Draft | Need | Encoded | End | Scores | Payload | Fallback | Alive | Refusal
 
 
 @dataclass(frozen=True)
@@ -235,6 +258,8 @@ def parse_line(line: str) -> Reply:
         return Token(int(line))
     if name == "NEED" and rest:
         return Need(tuple(rest.split()))
+    if name == "DRAFT" and rest and all(map(_is_number, rest.split())):
+        return Draft(tuple(map(int, rest.split())))
     if fallback := re.fullmatch(r"FALLBACK backend=(\w+) (.*)", line):
         return Fallback(*fallback.groups())
     if name == "HELLO" and f"protocol={VERSION}" not in rest.split():

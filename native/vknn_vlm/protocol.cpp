@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/parse.h"
+#include "engine/alignment.h"
 #include "engine/logprobs.h"
 
 namespace vknn {
@@ -72,6 +73,16 @@ std::map<int, float> parse_bias(std::string_view text) {
     return bias;
 }
 
+// As in "5,6;7", with a gap for each semicolon.
+std::vector<int> parse_prediction(std::string_view text) {
+    std::vector<int> prediction;
+    for (const std::string_view piece : split(text, ";")) {
+        if (!prediction.empty()) prediction.push_back(kGap);
+        for (const int id : parse_each_id(split(piece, ","))) prediction.push_back(id);
+    }
+    return prediction;
+}
+
 Turn parse_turn(const Words& words) {
     Turn turn;
     turn.prompt = parse_fields(words, [&](std::string_view key, std::string_view value) {
@@ -81,6 +92,10 @@ Turn parse_turn(const Words& words) {
             turn.masked = parse_int(key, value, 0, 1) == 1;
         } else if (key == "endless") {
             turn.endless = parse_int(key, value, 0, 1) == 1;
+        } else if (key == "drafts") {
+            turn.drafts = parse_int(key, value, 0, 1) == 1;
+        } else if (key == "prediction") {
+            turn.prediction = parse_prediction(value);
         } else if (key == "logprobs") {
             turn.top_logprobs = parse_int(key, value, 0, kMaxTopLogprobs);
         } else if (key == "logit_bias") {

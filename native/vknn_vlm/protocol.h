@@ -56,6 +56,8 @@ struct Turn {
     bool masked = false;   // each token waits for a Mask
     bool endless = false;  // end tokens do not end the turn
     std::optional<int> top_logprobs;
+    std::optional<bool> drafts;  // by default only without masks, since the client must help then
+    std::vector<int> prediction;
 };
 struct Mask {
     TokenMask bits;  // they follow the line, which gives only their size

@@ -179,12 +179,12 @@ def written(schema, text, session):
     """As much of `text` as the masks let a model write, a byte at a time, as the user gets it."""
     vocabulary = vocabulary_of(session.model.info)
     mask, spell = Schema(schema).masker(vocabulary), on_one_line(vocabulary.spellings.__getitem__)
-    answer, last = b"", None
+    answer, ids = b"", []
     for byte in text.encode():
         (id,) = vocabulary.ids[bytes([byte])]
-        if not int.from_bytes(mask(last), "little") >> id & 1:
+        if not int.from_bytes(mask(ids), "little") >> id & 1:
             break
-        answer, last = answer + spell(id), id
+        answer, ids = answer + spell(id), [*ids, id]
     return answer.decode()
 
 

@@ -18,6 +18,7 @@ from vlmhost.jobs.serve.results import Piece, Reader
 from vlmhost.modelfile.info import ModelInfo, TextSide
 from vlmhost.modelfile.tool_calls import Call, Function
 from vlmhost.prompt.messages import Message
+from vlmhost.protocol import allows
 from vlmhost.stream import on_one_line, spelling_of
 
 START = "<tool_call>"
@@ -64,18 +65,15 @@ class Wording:
         return rendered.partition("assistant\n")[2].partition("<|im_end|>")[0]
 
     def allows(self, constraint, text):
-        mask, last = constraint.masker(self.vocabulary), None
-        for id in [*self.tokenizer.encode(text), qwen.END_OF_TURN]:
-            if not mask(last)[id // 8] >> id % 8 & 1:
-                return False
-            last = id
-        return True
+        mask = constraint.masker(self.vocabulary)
+        ids = [*self.tokenizer.encode(text), qwen.END_OF_TURN]
+        return all(allows(mask(ids[:at]), id) for at, id in enumerate(ids))
 
     def wander(self, constraint, seed):
         """What a model that takes any allowed token would write."""
         mask, ids, choose = constraint.masker(self.vocabulary), [], random.Random(seed).choice
         while ids[-1:] != [qwen.END_OF_TURN]:
-            bits = int.from_bytes(mask(ids[-1] if ids else None), "little")
+            bits = int.from_bytes(mask(ids), "little")
             ids.append(choose([id for id in range(bits.bit_length()) if bits >> id & 1]))
         spell = spelling_of(self.prompts.tokenizer)
         return b"".join(

@@ -60,8 +60,8 @@ def test_calls_are_held_to_the_format_and_read_from_it(info, prompts):
 
     def is_allowed(answer):
         mask, ids = calls.masker(vocabulary_of(info)), prompts.encode_answer(answer)
-        steps = zip([None, *ids], [*ids, qwen.END_OF_TURN], strict=True)
-        return all(mask(last)[id // 8] >> id % 8 & 1 for last, id in steps)
+        steps = enumerate([*ids, qwen.END_OF_TURN])
+        return all(mask(ids[:at])[id // 8] >> id % 8 & 1 for at, id in steps)
 
     call = '[CALL/]add({"a": 12})[END]'
     assert is_allowed(f"ALL right. {call}")

@@ -122,7 +122,7 @@ def test_any_tokens_that_the_masks_allow_give_a_box_or_none():
     for _ in range(200):
         mask, said = Pattern(qwen_box.ANSWER).masker(vocabulary), []
         while True:
-            bits = int.from_bytes(mask(said[-1] if said else None), "little")
+            bits = int.from_bytes(mask(said), "little")
             allowed = [id for id in range(bits.bit_length()) if bits >> id & 1]
             id = rng.choice(allowed if said else b"`[{N")
             if id == vocabulary.tokenizer.eos_token:

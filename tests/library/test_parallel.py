@@ -116,7 +116,7 @@ def test_all_answers_go_on_after_a_crash_on_one_new_runner(model):
 def test_a_request_that_fails_takes_no_other_with_it(model):
     class Impossible(Schema):
         def masker(self, vocabulary):
-            return lambda last: b""
+            return lambda answer: b""
 
     with load(model) as model:
         requests = requests_for(model, 3)

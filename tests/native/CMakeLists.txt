@@ -38,7 +38,8 @@ add_executable(vknn_tests
   test_recurrent_state.cpp
   test_repeatable.cpp
   test_sampler.cpp
-  test_scoring.cpp)
+  test_scoring.cpp
+  test_speculation.cpp)
 target_link_libraries(vknn_tests PRIVATE vknn)
 target_compile_definitions(vknn_tests PRIVATE VKNN_STORED="${CMAKE_CURRENT_SOURCE_DIR}/../stored")
 

@@ -165,7 +165,7 @@ class Phone:
 
     @contextmanager
     def slow_link(self, bytes_per_second):
-        """Yields another serial for this device, through which uploads are that slow."""
+        """Yields another serial for this device, whose link is that slow."""
         relay = [sys.executable, ROOT / "tests/support/slow_link.py"]
         with self.rig.start(self.port, bytes_per_second, program=relay) as process:
             try:

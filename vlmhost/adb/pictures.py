@@ -8,12 +8,12 @@ from functools import lru_cache
 from typing import BinaryIO
 
 from vlmhost.adb.remote_file import BLOCK, RemoteFile
+from vlmhost.adb.screencap import capture
 from vlmhost.adb.shell import Link, StdoutReader
 from vlmhost.base.errors import DeviceError, InputError
 from vlmhost.inputs import pictures
-from vlmhost.inputs.pictures import Picture, Screenshot
+from vlmhost.inputs.pictures import Picture
 
-_PNG = b"\x89PNG\r\n\x1a\n"
 _KEPT_BLOCKS = 16
 _LARGEST_BLACK_PNG = 100_000  # bytes; spares most screenshots a decode
 
@@ -24,10 +24,10 @@ def screen(link: Link) -> Picture:
     A foldable has two, and `screencap` takes the first even when it is off. Recent versions warn
     of that, and older ones give a black picture or fail. Only then is the active one looked up.
     """
-    picture, message = _screencap(link, "-p")
+    picture, message = capture(link)
     doubtful = picture is None or "Multiple displays" in message or is_black(picture)
     if doubtful and (display := active_display(link.run("dumpsys display").stdout)):
-        picture = _screencap(link, f"-p -d {display}")[0] or picture
+        picture = capture(link, f"-d {display}")[0] or picture
     if picture is None:
         raise DeviceError(
             f"Cannot capture the screen of {link.serial} ({message or 'it gave no picture'}). "
@@ -94,17 +94,10 @@ def quoted_path(link: Link, path: str) -> str:
     return shlex.quote(path)
 
 
-def _screencap(link: Link, flags: str) -> tuple[Picture | None, str]:
-    """The picture, and all the text that came with it. Some drivers print theirs on stdout."""
-    output, stderr = output_of(link, f"screencap {flags}")
-    text, signature, rest = output.partition(_PNG)
-    picture = Screenshot(f"the screen of {link.serial}", signature + rest) if signature else None
-    return picture, f"{stderr} {text[:500].decode(errors='replace')}".strip()
-
-
 @lru_cache(maxsize=1)  # each screenshot is looked at twice, and the next is often the same
 def is_black(picture: Picture) -> bool:
-    return len(picture.data) <= _LARGEST_BLACK_PNG and picture.decode().getbbox() is None
+    may_be = len(picture.data) <= _LARGEST_BLACK_PNG or picture.is_uncompressed
+    return may_be and picture.decode().getbbox() is None
 
 
 def output_of(link: Link, command: str, *, keep_awake: bool = False) -> tuple[bytes, str]:

@@ -11,11 +11,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from vlmhost.base.errors import InputError, SchemaError
+from vlmhost.constraints.masking import GrammarMatcher, masker_of
 from vlmhost.constraints.schema import Schema
 from vlmhost.modelfile.tool_calls import Arguments, Call, CallSyntax, Function
 from vlmhost.protocol import Masker
 
 if TYPE_CHECKING:
+    from llguidance import LLMatcher
+
     from vlmhost.constraints.schema_guard import Vocabulary
 
 
@@ -72,23 +75,14 @@ class TaggedCalls:
         from vlmhost.constraints.schema_grammar import lark_matcher, next_mask
         from vlmhost.constraints.schema_normal import UnusableSchemaError
 
-        matcher = lark_matcher(vocabulary.tokenizer, self._grammar)
-
-        def allowed() -> bytes:
+        def allowed(matcher: "LLMatcher") -> bytes:
             try:
                 return next_mask(matcher)
             except UnusableSchemaError as error:
                 raise InputError(f"Cannot use the tools: {error}.") from None
 
-        first = allowed()
-
-        def mask(last: int | None) -> bytes:
-            if last is None:
-                return first
-            matcher.consume_token(last)
-            return allowed()
-
-        return mask
+        tokenizer = vocabulary.tokenizer
+        return masker_of(lambda: GrammarMatcher(lark_matcher(tokenizer, self._grammar), allowed))
 
     def parse(self, text: str) -> list[Call]:
         """The whole calls in an answer from its first tag on. Raises SchemaError for a misfit."""

@@ -1,12 +1,16 @@
 """A regular expression that the whole of an answer must match."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from vlmhost.base.errors import ModelError
+from vlmhost.constraints.masking import GrammarMatcher, masker_of
 from vlmhost.protocol import Masker
 
 if TYPE_CHECKING:
+    from llguidance import LLMatcher
+
     from vlmhost.constraints.schema_guard import Vocabulary
 
 
@@ -19,15 +23,13 @@ class Pattern:
         from llguidance import LLMatcher
 
         grammar = LLMatcher.grammar_from_regex(self.regex)
-        matcher = LLMatcher(vocabulary.tokenizer, grammar, log_level=0)
+        matcher = partial(LLMatcher, vocabulary.tokenizer, grammar, log_level=0)
+        return masker_of(lambda: GrammarMatcher(matcher(), _next_mask))
 
-        def mask(last: int | None) -> bytes:
-            if last is not None:
-                matcher.consume_token(last)
-            bits = matcher.compute_bitmask()
-            if matcher.is_error():
-                cause = matcher.get_error().splitlines()[0]
-                raise ModelError(f"The model's tokenizer cannot spell its answer ({cause}).")
-            return bits
 
-        return mask
+def _next_mask(matcher: "LLMatcher") -> bytes:
+    bits = matcher.compute_bitmask()
+    if matcher.is_error():
+        cause = matcher.get_error().splitlines()[0]
+        raise ModelError(f"The model's tokenizer cannot spell its answer ({cause}).")
+    return bits

@@ -8,12 +8,14 @@ The model is not shown the schema: bench/schema_shape.py finds that this makes a
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from vlmhost.base.errors import InputError, ModelError, SchemaError
+from vlmhost.constraints.masking import masker_of
 from vlmhost.inputs import text
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.protocol import Masker
@@ -83,26 +85,22 @@ class Schema:
         """As much of it as a grammar can enforce, in the normal form."""
         return self._grammar.enforced
 
+    @cached_property
+    def outline(self) -> list[str]:
+        from vlmhost.constraints.schema_outline import outline
+
+        return outline(self.enforced)
+
     def masker(self, vocabulary: "Vocabulary") -> Masker:
         """The masks for one answer."""
-        from vlmhost.constraints.schema_grammar import next_mask
         from vlmhost.constraints.schema_guard import Guard
 
-        matcher = self._grammar.matcher(vocabulary.tokenizer)
-        guard = Guard(self.root, self._grammar, vocabulary)
+        with self._explained():
+            masker = masker_of(lambda: Guard(self.root, self._grammar, vocabulary))
 
-        def allowed() -> bytes:
+        def mask(answer: Sequence[int]) -> bytes:
             with self._explained():
-                return guard.adjust(next_mask(matcher))
-
-        first = allowed()
-
-        def mask(last: int | None) -> bytes:
-            if last is None:
-                return first
-            if guard.consume(last):
-                matcher.consume_token(last)
-            return allowed()
+                return masker(answer)
 
         return mask
 

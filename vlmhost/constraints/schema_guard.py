@@ -16,7 +16,7 @@ from typing import NamedTuple
 from llguidance import LLTokenizer
 
 from vlmhost.constraints import schema_patterns
-from vlmhost.constraints.schema_grammar import Grammar
+from vlmhost.constraints.schema_grammar import Grammar, next_mask
 from vlmhost.constraints.schema_normal import Node, alternatives, parts
 
 _QUOTE, _BACKSLASH, _COMMA, _COLON = b'"\\,:'
@@ -114,27 +114,39 @@ def _has_lookaround(node: Node) -> bool:
 
 
 class Guard:
-    """For one answer."""
+    """The grammar's matcher for one answer, with those rules added."""
 
     def __init__(self, root: Node, grammar: Grammar, vocabulary: Vocabulary) -> None:
         self._root = root
         self._vocabulary = vocabulary
+        self._tokens = grammar.matcher(vocabulary.tokenizer)
         self._bytes = grammar.matcher(LLTokenizer("byte"))  # its token ids are bytes
         self._checks_strings = any(map(_has_lookaround, parts(root)))
         self._position: _Position | None = _Position()  # None once a rule is broken
         self._trailing_commas: list[int] = []  # in the last mask, against the grammar
-        self._must_close = False
+        self._must_close = False  # after such a comma, which is no part of the answer
+        self._history: list[tuple[int, _Position | None, list[int], bool]] = []
 
-    def consume(self, token: int) -> bool:
-        """False for a trailing comma, which is no part of the answer."""
+    def allowed(self) -> bytes:
+        return self._adjust(next_mask(self._tokens))
+
+    def advance(self, token: int) -> None:
+        self._history.append((token, self._position, self._trailing_commas, self._must_close))
         self._must_close = token in self._trailing_commas
         if not self._must_close:
             spelling = self._vocabulary.spellings[token]
+            self._tokens.consume_token(token)
             self._bytes.consume_tokens(list(spelling))
             self._position = self._position and self._after(self._position, spelling)
-        return not self._must_close
 
-    def adjust(self, mask: bytes) -> bytes:
+    def undo(self) -> None:
+        was_consumed = not self._must_close
+        token, self._position, self._trailing_commas, self._must_close = self._history.pop()
+        if was_consumed:
+            self._tokens.rollback(1)
+            self._bytes.rollback(len(self._vocabulary.spellings[token]))
+
+    def _adjust(self, mask: bytes) -> bytes:
         """If no token would be left, the mask stays, and the validator reports the answer."""
         self._trailing_commas = []
         if (position := self._position) is None:

@@ -48,6 +48,10 @@ class Picture:
         with _explained(self.name):
             return open_header(io.BytesIO(self.data)).size
 
+    @property
+    def is_uncompressed(self) -> bool:
+        return self.data.startswith(b"BM")
+
     @classmethod
     def from_argument(cls, argument: str) -> Self:
         """A path, or `-` for standard input."""

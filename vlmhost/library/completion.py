@@ -1,6 +1,5 @@
 """One request to the runner, in a form that can be sent again if the runner fails."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,7 +9,7 @@ from vlmhost.constraints.choice_scorer import ChoiceScorer, Chosen
 from vlmhost.fields.field import Extracted
 from vlmhost.inputs.tiles import Tile
 from vlmhost.prompt.messages import Prompt
-from vlmhost.protocol import Encoded, End, Masker, Scores, Token
+from vlmhost.protocol import Encoded, End, Masker, Prediction, Scores, Token
 from vlmhost.runner.lane import Lane
 
 
@@ -45,20 +44,22 @@ class Completion(Protocol):
 class Generating:
     prompt: Prompt
     generation: Generation
-    new_masker: Callable[[], Masker] | None  # with a schema
+    masker: Masker | None  # with a schema
+    prediction: Prediction = ()
     _tokens: list[int] = field(init=False, default_factory=list)
-
-    def __post_init__(self) -> None:
-        # Made now, so that a schema that no answer can fit is refused before the model loads.
-        self._masker = self.new_masker() if self.new_masker else None
 
     def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Update]:
         repeated = len(self._tokens)
-        mask, self._masker = self._masker, None  # it may get ahead of the tokens that we yield
-        if repeated or (self.new_masker and not mask):
-            mask = self._replay_masker(lane.hello.vocabulary)
-        ids, tiles = self.prompt.ids, self.prompt.tiles
-        for reply in lane.turn(ids, tiles, self.generation, cancelled, mask=mask, ahead=upcoming):
+        for reply in lane.turn(
+            self.prompt.ids,
+            self.prompt.tiles,
+            self.generation,
+            cancelled,
+            mask=self._replay_masker(lane.hello.vocabulary) if repeated else self.masker,
+            drafts=True,
+            prediction=self.prediction,
+            ahead=upcoming,
+        ):
             if isinstance(reply, Token):
                 if repeated:
                     repeated -= 1
@@ -71,13 +72,13 @@ class Generating:
 
         Putting them in the prompt would do that too, but a seeded sampler would lose its place.
         """
-        forced = deque(self._tokens)
+        forced = tuple(self._tokens)
         anything = b"\xff" * ((vocabulary + 7) // 8)
-        schema = self.new_masker() if self.new_masker else None
 
-        def mask(last: int | None) -> bytes:
-            allowed = schema(last) if schema else anything
-            return (1 << forced.popleft()).to_bytes(len(anything), "little") if forced else allowed
+        def mask(answer: Sequence[int]) -> bytes:
+            if len(answer) < len(forced):
+                return (1 << forced[len(answer)]).to_bytes(len(anything), "little")
+            return self.masker(answer) if self.masker else anything
 
         return mask
 

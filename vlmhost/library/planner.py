@@ -28,7 +28,7 @@ from vlmhost.modelfile.think_block import ThinkBlock
 from vlmhost.models.presets import preset_of, wordings_of
 from vlmhost.prompt.context import ContextWindow
 from vlmhost.prompt.messages import Message, Prompt
-from vlmhost.protocol import Masker
+from vlmhost.protocol import Masker, Prediction
 from vlmhost.stream import Spelling, TextStream, on_one_line, spelling_of
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Planner:
         planning_ms = (time.perf_counter() - began) * 1000
 
         extraction = _extraction(request)
-        answering = partial(self._completion, asked, request.constraint, extraction)
+        answering = partial(self._completion, asked, request, extraction)
         # Also before thoughts, so that a constraint that cannot be met is refused at once.
         completion = answering([each for each, _ in fitted], generation)
         if block:
@@ -161,18 +161,19 @@ class Planner:
     def _completion(
         self,
         asked: Sequence[Wording],
-        constraint: Constraint,
+        request: Request,
         extraction: "Extraction | None",
         prompts: Sequence[Prompt],
         generation: Generation,
     ) -> Completion:
+        constraint = request.constraint
         if isinstance(constraint, Choices):
             end_tokens = self._info.end_tokens
             scorer = ChoiceScorer(constraint, asked, self.prompts.encode_answer, end_tokens)
             for prompt in prompts:
                 self.window.check(prompt, max(map(len, scorer.answers)))
             return Choosing(prompts, scorer)
-        generating = partial(self._generating, prompts[0], generation)
+        generating = partial(self._generating, prompts[0], generation, request.prediction)
         if extraction and extraction.may_change:
             from vlmhost.library.extracting import Extracting
 
@@ -180,9 +181,15 @@ class Planner:
         return generating(constraint)
 
     def _generating(
-        self, prompt: Prompt, generation: Generation, grammar: Schema | Pattern | TaggedCalls | None
+        self,
+        prompt: Prompt,
+        generation: Generation,
+        prediction: Prediction,
+        grammar: Schema | Pattern | TaggedCalls | None,
     ) -> Generating:
-        return Generating(prompt, generation, partial(self._masker, grammar) if grammar else None)
+        if isinstance(grammar, Schema) and not prediction:
+            prediction = [self.prompts.encode_answer(piece) for piece in grammar.outline]
+        return Generating(prompt, generation, grammar and self._masker(grammar), prediction)
 
     def _weighing(self, request: Request) -> Weighing | None:
         if request.evidence and (names := no_and_yes(request.constraint)):

@@ -7,6 +7,7 @@ from vlmhost.base.cancel import CancelToken
 from vlmhost.base.settings import Generation
 from vlmhost.constraints.parse import Constraint
 from vlmhost.prompt.messages import Message
+from vlmhost.protocol import Prediction
 from vlmhost.text_layer.yes_no.evidence import Evidence
 
 
@@ -19,6 +20,8 @@ class Request:
     constraint: Constraint = None
     _: KW_ONLY
     prefill_ids: Sequence[int] = ()  # the start of the answer, from which the model goes on
+    # The ids that the answer is likely to have. They change only how soon it comes.
+    prediction: Prediction = ()
     may_drop_turns: bool = False  # the oldest, if the context is full; otherwise that is an error
     counts_thoughts: bool = False  # whether max_tokens limits thoughts and answer together
     evidence: Evidence | None = None  # of a screen, if the choices are yes and no

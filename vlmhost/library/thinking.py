@@ -49,7 +49,7 @@ class Thinking:
     _answer: Completion | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        self._thinking = Generating(self.prompt, self.generation, self._new_masker)
+        self._thinking = Generating(self.prompt, self.generation, self._masker())
 
     def run(self, lane: Lane, cancelled: IsCancelled, upcoming: Sequence[Tile]) -> Iterator[Update]:
         if self._answer is None:
@@ -82,7 +82,7 @@ class Thinking:
         ending: Sequence[int] = self.block.blank_line if has_ended else self.block.closing
         return [*self.prompt.ids, *self._thoughts, *ending]
 
-    def _new_masker(self) -> Masker:
+    def _masker(self) -> Masker:
         """Ends the request right after the block, so that a recurrent state need not go back."""
         vocabulary = self.model.vocabulary
         allowed = (1 << vocabulary) - 1
@@ -92,7 +92,7 @@ class Thinking:
             bits.to_bytes((vocabulary + 7) // 8, "little")
             for bits in (allowed, 1 << self.model.end_tokens[0])
         )
-        return lambda last: ending if last == self.block.end else thinking
+        return lambda thoughts: ending if self.block.end in thoughts[-1:] else thinking
 
 
 def _added_up(thoughts: End, answer: End) -> End:
@@ -102,4 +102,6 @@ def _added_up(thoughts: End, answer: End) -> End:
         thoughts.prefill_ms + answer.prefill_ms,
         thoughts.decode_ms + answer.decode_ms,
         thoughts.decode_steps + answer.decode_steps,
+        thoughts.drafted + answer.drafted,
+        thoughts.accepted + answer.accepted,
     )

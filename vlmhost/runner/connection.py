@@ -12,8 +12,9 @@ from vlmhost import protocol
 from vlmhost.base.defaults import ACCELERATORS
 from vlmhost.base.errors import RunnerError, VlmhostError
 from vlmhost.base.progress import Reporter
-from vlmhost.protocol import Alive, Fallback, Masker, OnLane, Reply, Token
+from vlmhost.protocol import Alive, Draft, Fallback, OnLane, Reply, Token
 from vlmhost.runner import exits
+from vlmhost.runner.mask_feed import MaskFeed
 from vlmhost.runner.process import Output, Process
 from vlmhost.runner.watchdog import Watchdog
 
@@ -27,12 +28,12 @@ _BACKENDS = {"vulkan": "GPU", **dict.fromkeys(ACCELERATORS, "accelerator")}
 
 @dataclass
 class _Inbox:
-    """One lane's replies. Each command ends with one that is not a token."""
+    """One lane's replies. Each command ends with one that is not a token or a draft."""
 
     replies: deque[Reply | Exception] = field(default_factory=deque)
     pending: int = 0  # commands whose last reply has yet to come
     abandoned: int = 0  # the first of those, whose replies nobody wants
-    mask: Masker | None = None
+    masks: MaskFeed | None = None
 
 
 class Connection:
@@ -65,15 +66,15 @@ class Connection:
             self._inboxes[lane].pending += 1
             self._unsent.append(protocol.on_lane(lane, command))
 
-    def send_masked(self, lane: int, turn: bytes, first: bytes, mask: Masker) -> None:
+    def send_masked(self, lane: int, turn: bytes, masks: MaskFeed) -> None:
         """Each token gets its mask as it arrives, so that the turn does not miss the next step."""
         with self._changed:
-            self._inboxes[lane].mask = mask
-            self.send(lane, turn + protocol.on_lane(lane, protocol.mask(first)))
+            self._inboxes[lane].masks = masks
+            self.send(lane, turn + protocol.on_lane(lane, protocol.mask(masks.first)))
 
     def stop_masking(self, lane: int) -> None:
         with self._changed:
-            self._inboxes[lane].mask = None
+            self._inboxes[lane].masks = None
 
     def cancel(self, lane: int) -> None:
         with self._changed:
@@ -144,19 +145,22 @@ class Connection:
 
     def _deliver(self, addressed: OnLane) -> None:
         inbox, reply = self._inboxes[addressed.lane], addressed.reply
-        is_last = not isinstance(reply, Token)
+        is_last = not isinstance(reply, Token | Draft)
         inbox.pending -= is_last
         if inbox.abandoned:
             inbox.abandoned -= is_last
             return
-        if inbox.mask and isinstance(reply, Token):
+        if inbox.masks and isinstance(reply, Token | Draft):
             try:
-                bits = inbox.mask(reply.id)
+                masks = inbox.masks.after(reply)
             except Exception as error:  # it belongs to the lane's own thread
                 inbox.replies.append(error)
                 return
-            self._unsent.append(protocol.on_lane(addressed.lane, protocol.mask(bits)))
-        inbox.replies.append(reply)
+            if masks:
+                commands = (protocol.on_lane(addressed.lane, protocol.mask(each)) for each in masks)
+                self._unsent.append(b"".join(commands))
+        if not isinstance(reply, Draft):
+            inbox.replies.append(reply)
 
     def _fall_back(self, fallback: Fallback) -> None:
         failed = _BACKENDS.get(fallback.backend, f"{fallback.backend} backend")

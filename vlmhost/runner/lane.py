@@ -18,12 +18,14 @@ from vlmhost.protocol import (
     Masker,
     Need,
     Payload,
+    Prediction,
     Refusal,
     Reply,
     Scores,
     Token,
 )
 from vlmhost.runner.connection import Connection
+from vlmhost.runner.mask_feed import MaskFeed
 from vlmhost.runner.tile_sender import TileSender
 
 # The runner's image cache has this many entries to spare for the tiles of the next request.
@@ -70,19 +72,28 @@ class Lane:
         *,
         mask: Masker | None = None,
         endless: bool = False,
+        drafts: bool = False,
+        prediction: Prediction = (),
         ahead: Sequence[Tile] = (),
     ) -> Iterator[Encoded | Token | End]:
         """Yield the replies to one turn, the last of them an End. `cancelled` is polled.
 
+        With `drafts` it is decoded speculatively. A benchmark of decoding must leave that off.
         The tiles in `ahead` are sent meanwhile, and the runner goes straight on to encode them.
         """
         self._cancelled = cancelled
         request = protocol.turn(
-            ids, _keys(tiles), generation, masked=mask is not None, endless=endless
+            ids,
+            _keys(tiles),
+            generation,
+            masked=mask is not None,
+            endless=endless,
+            drafts=drafts,
+            prediction=prediction,
         )
         send = partial(self._connection.send, self.number, request)
         if mask:
-            send = partial(self._connection.send_masked, self.number, request, mask(None), mask)
+            send = partial(self._connection.send_masked, self.number, request, MaskFeed(mask))
         length = len(ids)
         self.most_tokens = max(self.most_tokens, length)
         for reply in self._request(send, tiles, ahead):

@@ -18,6 +18,9 @@ constexpr int kDefaultContext = 8192;
 // The most prefixes that one pass scores, and the longest. A pass repeats what its first extends.
 constexpr size_t kTreeSize = 32;
 
+// The most rows of a pass that go to drafts. The rest keeps a prefill moving beside them.
+constexpr int kDraftRows = 128;
+
 int choose_context(int wanted, int limit) {
     if (wanted > limit) {
         throw Error(Fault::usage, "--context is ", wanted, ", but this model's limit is ", limit);
@@ -174,6 +177,8 @@ Image Engine::run_tower(const Picture& picture, const CancelCheck& check_cancel)
 }
 
 void Engine::start(Sequence& sequence, const Tokens& prompt, std::optional<Generation> generation) {
+    // A draft's rows would be summed in another order than decoding's, and change the answer.
+    if (generation && !shares_passes()) generation->speculation.reset();
     sequence.start(prompt, std::move(generation));
     sequence.forget_decoded(decoder_->min_invariant_rows());
 }
@@ -187,82 +192,103 @@ void Engine::step(const std::vector<Sequence*>& sequences, const CancelCheck& ch
             sequence->rewind(sequence->computed_);
             ready.push_back(sequence);
         }
-        std::vector<Sequence*> pass = plan_pass(ready);
+        const Pass pass = plan_pass(ready);
+        if (shares_passes()) return run_pass(pass, check_cancel);
         // Vulkan's GEMV and GEMM sum in different orders, so decoding in a prefill's pass would
         // make an answer depend on its neighbours.
-        if (!shares_passes() && pass.size() > 1 && pass[0]->missing() > 1) {
-            sample({pass[0]}, forward({pass[0]}, check_cancel));
-            pass.erase(pass.begin());
-        }
-        if (!pass.empty()) sample(pass, forward(pass, check_cancel));
+        run_pass({pass.prefilling}, check_cancel);
+        run_pass({nullptr, pass.decoding}, check_cancel);
     });
 }
 
-// The sequences that this step advances. One that prefills comes first, so that the rows whose
-// logits are wanted are the last of the pass. Those that sample alike stand together.
-std::vector<Sequence*> Engine::plan_pass(const std::vector<Sequence*>& ready) {
-    std::vector<Sequence*> pass;
-    Sequence* prefilling = nullptr;
+Engine::Pass Engine::plan_pass(const std::vector<Sequence*>& ready) {
+    Pass pass;
+    int room = kDraftRows;
     for (Sequence* sequence : ready) {
-        if (sequence->missing() == 1) {
-            pass.push_back(sequence);
-        } else if (!prefilling || sequence->last_chunk_ < prefilling->last_chunk_) {
-            prefilling = sequence;
+        // After a rejected draft, a recurrent state also lacks the tokens that were right.
+        const int extra = sequence->missing() - 1 + sequence->draft_size();
+        if (extra == 0 || (sequence->may_draft() && extra <= room)) {
+            pass.decoding.push_back(sequence);
+            room -= extra;
+        } else if (!pass.prefilling || sequence->last_chunk_ < pass.prefilling->last_chunk_) {
+            pass.prefilling = sequence;
         }
     }
-    if (prefilling) {
+    if (Sequence* prefilling = pass.prefilling) {
         prefilling->last_chunk_ = ++chunks_;
-        pass.insert(pass.begin(), prefilling);
         for (const Sequence& other : sequences_) {
             if (shares_passes() && &other != prefilling) prefilling->share_prefix(other);
         }
     }
-    if (pass.empty()) return pass;
-    std::partition(pass.begin() + 1, pass.end(), [&](const Sequence* sequence) {
-        return sequence->needs_logits() == pass[0]->needs_logits();
-    });
+    const auto count = static_cast<int>(pass.decoding.size());
+    for (int i = 0; i < count; ++i)
+        room -= pass.decoding[i]->make_draft(room / (count - i), count - 1);
+    std::partition(pass.decoding.begin(), pass.decoding.end(),
+                   std::mem_fn(&Sequence::needs_logits));
     return pass;
 }
 
-// Runs as many tokens of the first sequence as fit, and one of each other. Returns a row of hidden
-// states for each sequence.
-Rows Engine::forward(const std::vector<Sequence*>& pass, const CancelCheck& check_cancel) {
-    const auto outputs = static_cast<int>(pass.size());
-    const int room = decoder_->max_rows() - (outputs - 1);
+// The prefill comes first, so that the rows whose logits may be wanted are the last of the pass.
+void Engine::run_pass(const Pass& pass, const CancelCheck& check_cancel) {
+    std::vector<Sequence*> owners;  // of those rows; null where the next token is known
+    for (Sequence* sequence : pass.decoding) {
+        owners.insert(owners.end(), sequence->missing() - 1, nullptr);
+        owners.insert(owners.end(), 1 + sequence->draft_size(), sequence);
+    }
     const int min_rows =
         decoder_->min_invariant_rows();  // which a prefill leaves for its last pass
     Decoder::Input input;
-    for (Sequence* sequence : pass) {
+    if (Sequence* sequence = pass.prefilling) {
+        const int room = decoder_->max_rows() - static_cast<int>(owners.size());
         const int left = sequence->missing();
         sequence->add_rows(*decoder_, left <= room ? left : std::min(room, left - min_rows), input);
+        owners.insert(owners.begin(), sequence);
     }
-    const Rows hidden = decoder_->forward(input, outputs, check_cancel);
-    for (int i = 0; i < outputs; ++i) pass[i]->note_computed(input.segments[i].rows, min_rows);
-    return hidden;
+    for (Sequence* sequence : pass.decoding) {
+        sequence->add_rows(*decoder_, sequence->missing(), input);
+        sequence->add_draft(*decoder_, input);
+    }
+    if (owners.empty()) return;
+
+    const Rows hidden = decoder_->forward(input, static_cast<int>(owners.size()), check_cancel);
+    if (pass.prefilling) pass.prefilling->note_computed(input.segments[0].rows, min_rows);
+    for (Sequence* sequence : pass.decoding) {
+        sequence->note_computed(sequence->missing(), min_rows);
+        sequence->computed_draft_ = sequence->draft_size();
+    }
+    sample(owners, hidden);
 }
 
-// Neighbours that sample alike share a pass over the output matrix.
-void Engine::sample(const std::vector<Sequence*>& pass, Rows hidden) {
-    if (Sequence& only = *pass[0];
-        pass.size() == 1 && only.missing() == 0 && only.takes_likeliest() && only.mask()) {
-        if (const std::optional<int> token = decoder_->greedy_token_among(hidden, *only.mask())) {
-            only.accept(*token);
-            return;
-        }
-    }
+// Neighbouring rows that sample alike share a pass over the output matrix. It ends with the group
+// in which a draft is rejected.
+void Engine::sample(const std::vector<Sequence*>& owners, Rows hidden) {
+    const auto is_wanted = [&](int row) { return owners[row] && owners[row]->takes_row(); };
     const int vocabulary = decoder().vocabulary;
-    for (int begin = pass[0]->missing() > 0 ? 1 : 0, end = begin; begin < hidden.count;
-         begin = end) {
-        const bool needs_logits = pass[begin]->needs_logits();
+    for (int begin = 0, end = 1; begin < hidden.count; begin = end++) {
+        if (!is_wanted(begin)) continue;
+        Sequence& first = *owners[begin];
+        const bool needs_logits = first.needs_logits();
         const int limit = std::min(hidden.count, begin + Decoder::kMaxOutputs);
-        while (end < limit && pass[end]->needs_logits() == needs_logits) ++end;
+        while (end < limit && is_wanted(end) && owners[end]->needs_logits() == needs_logits) ++end;
+
+        if (first.takes_likeliest() && !first.is_waiting() && first.mask()) {
+            if (const std::optional<int> token = decoder_->greedy_token_among(
+                    hidden.slice(begin, begin + 1), *first.mask(), end - begin)) {
+                first.accept(*token);
+                end = begin + 1;
+                continue;
+            }
+        }
         if (needs_logits) {
             const float* row = decoder_->logits(hidden.slice(begin, end)).data();
-            for (int i = begin; i < end; ++i, row += vocabulary)
-                pass[i]->take_logits(row, vocabulary);
+            for (int i = begin; i < end; ++i, row += vocabulary) {
+                if (is_wanted(i)) owners[i]->take_logits(row, vocabulary);
+            }
         } else {
             const std::vector<int> tokens = decoder_->greedy_tokens(hidden.slice(begin, end));
-            for (int i = begin; i < end; ++i) pass[i]->accept(tokens[i - begin]);
+            for (int i = begin; i < end; ++i) {
+                if (is_wanted(i)) owners[i]->accept(tokens[i - begin]);
+            }
         }
     }
 }
@@ -282,12 +308,12 @@ const std::vector<float>& Engine::logits(Sequence& sequence, const Tokens& promp
                                          const CancelCheck& check_cancel) {
     sequence.start(prompt, std::nullopt);
     while (sequence.is_generating()) step({&sequence}, check_cancel);
-    return sequence.logits_;
+    return sequence.logits_.front();
 }
 
 std::vector<double> Engine::score(Sequence& sequence, const Answers& answers,
                                   const CancelCheck& check_cancel, std::optional<double> margin) {
-    const std::vector<float> first = sequence.logits_;
+    const std::vector<float> first = sequence.logits_.front();
     const auto is_short = [](const std::vector<int>& ids) { return ids.size() <= kTreeSize; };
     // After a fallback, the state lacks the prompt.
     if (shares_passes() && sequence.missing() == 0 && !margin &&

@@ -71,8 +71,9 @@ public:
     // `score`. The prompt must not be empty, and must fit the context.
     void start(Sequence& sequence, const Tokens& prompt, std::optional<Generation> generation);
 
-    // Advances each sequence that is decoding by one token, and one of the others, in turns, by a
-    // chunk of its prefill. None affects another's result. After a cancel, the steps can go on.
+    // Advances each sequence that is decoding by a token and what is right of its draft, and one of
+    // the others, in turns, by a chunk of its prefill. None affects another's result. After a
+    // cancel, the steps can go on.
     void step(const std::vector<Sequence*>& sequences, const CancelCheck& check_cancel);
 
     // Steps one sequence until its answer ends. A cancel ends it too. It takes no masks.
@@ -97,14 +98,19 @@ private:
         std::future<Image> image = {};  // last, because its thread reads the others
     };
 
+    struct Pass {
+        Sequence* prefilling = nullptr;
+        std::vector<Sequence*> decoding = {};
+    };
+
     void load(Backends backends);
     bool fall_back(const std::string& backend, const Error& error);
     Image run_tower(const Picture& picture, const CancelCheck& check_cancel);
     // Whether a row's results are the same whatever else is in its pass.
     bool shares_passes() const { return decoder_->min_invariant_rows() == 1; }
-    std::vector<Sequence*> plan_pass(const std::vector<Sequence*>& ready);
-    Rows forward(const std::vector<Sequence*>& pass, const CancelCheck& check_cancel);
-    void sample(const std::vector<Sequence*>& pass, Rows hidden);
+    Pass plan_pass(const std::vector<Sequence*>& ready);
+    void run_pass(const Pass& pass, const CancelCheck& check_cancel);
+    void sample(const std::vector<Sequence*>& owners, Rows hidden);
     void run_tree(Sequence& sequence, const Answers& prefixes, const LogitsTaker& take,
                   const CancelCheck& check_cancel);
     template <class Work>

@@ -42,6 +42,9 @@ void Sequence::set_prompt(const Tokens& prompt) {
     logits_.clear();
     mask_.reset();
     logprobs_.clear();
+    drafter_.reset();
+    draft_.clear();
+    stale_masks_ = 0;
     outcome_ = {Finish::length, computed_};
     clock_ = Stopwatch();
 }
@@ -65,6 +68,8 @@ void Sequence::start(const Tokens& prompt, std::optional<Generation> generation)
     only_prefill_ = !generation;
     if (only_prefill_) return;
     generation_ = std::move(*generation);
+    if (std::optional<Speculation>& speculation = generation_.speculation)
+        drafter_.emplace(tokens_, std::move(speculation->prediction));
     finish_at_limits();
 }
 
@@ -77,7 +82,7 @@ void Sequence::forget_decoded(int min_rows) {
 
 void Sequence::replace_state(StackState state) {
     state_ = std::move(state);
-    computed_ = prefilled_ = 0;
+    computed_ = prefilled_ = computed_draft_ = 0;
 }
 
 // Copies what `other` has computed of our tokens, if that is more than we have.
@@ -100,12 +105,39 @@ void Sequence::share_prefix(const Sequence& other) {
 void Sequence::rewind(int length) {
     computed_ = state_.rewind(std::min(length, size() - 1));
     prefilled_ = std::min(prefilled_, computed_);
+    computed_draft_ = 0;
 }
 
 // Adds the first `count` of the tokens that the state lacks to a forward pass.
 void Sequence::add_rows(const Decoder& decoder, int count, Decoder::Input& input) {
     input.segments.push_back({count, computed_, &state_, snapshots_});
     for (int i = 0; i < count; ++i) add_row(decoder, tokens_[computed_ + i], input);
+}
+
+// Returns how many tokens it has drafted. None could end the answer.
+int Sequence::make_draft(int limit, int neighbours) {
+    constexpr int kMostMasked = 15;  // each costs the client a mask, and may wait as logits
+    if (!may_draft() || !draft_.empty()) return 0;
+    const int left = std::min(generation_.max_tokens - (size() - prompt_size_), context_ - size());
+    limit = std::min({limit, left - 1, generation_.mask ? kMostMasked : limit});
+    draft_ = drafter_->draft(limit, neighbours);
+    const std::vector<int>& ends = generation_.end_tokens;
+    draft_.erase(std::find_first_of(draft_.begin(), draft_.end(), ends.begin(), ends.end()),
+                 draft_.end());
+    if (generation_.mask && !draft_.empty()) generation_.speculation->announce(draft_);
+    outcome_.drafted += draft_size();
+    return draft_size();
+}
+
+// After `add_rows` with all the tokens that the state lacks.
+void Sequence::add_draft(const Decoder& decoder, Decoder::Input& input) const {
+    input.segments.back().rows += draft_size();
+    input.segments.back().draft_rows = draft_size();
+    Tokens drafted = {tokens_.back()};
+    for (const int id : draft_) {
+        append_token(drafted, id);
+        add_row(decoder, drafted.back(), input);
+    }
 }
 
 // Adds the last token of each of `prefixes`, which continue the prompt. They are in depth-first
@@ -143,40 +175,44 @@ bool Sequence::takes_likeliest() const {
 
 // The next token's, if it has come.
 const TokenMask* Sequence::mask() {
-    if (generation_.mask && !mask_) mask_ = generation_.mask();
+    while (generation_.mask && !mask_ && (mask_ = generation_.mask()) && stale_masks_ > 0) {
+        mask_.reset();
+        --stale_masks_;
+    }
     return mask_ ? &*mask_ : nullptr;
 }
 
 // The logits need not wait for the mask, so that the host makes it while we compute them.
 void Sequence::take_logits(const float* logits, int count) {
-    logits_.assign(logits, logits + count);
+    logits_.emplace_back(logits, logits + count);
     if (only_prefill_) {
         outcome_.prefill_ms = clock_.ms();
         finish(Finish::stop);
-        return;
     }
-    if (generation_.top_logprobs) raw_logits_ = logits_;
-    const Penalties& penalties = generation_.sampler.settings().penalties;
-    if (penalties.any()) penalise(penalties, tokens_, prompt_size_, logits_);
     resume();
 }
 
 void Sequence::resume() {
-    if (generation_.mask) {
-        const TokenMask* allowed = mask();
-        if (!allowed) return;
-        try {
-            logits_ = masked(std::move(logits_), *allowed);
-        } catch (const Error& error) {
-            outcome_.failure = error;
-            cancel();
-            return;
-        }
+    while (is_waiting() && (!generation_.mask || mask())) {
+        std::vector<float> logits = std::move(logits_.front());
+        logits_.pop_front();
+        sample(std::move(logits));
     }
-    const int token = generation_.sampler.sample(logits_);
-    logits_.clear();
-    if (generation_.top_logprobs)
-        logprobs_ = vknn::logprobs(raw_logits_, token, *generation_.top_logprobs);
+}
+
+void Sequence::sample(std::vector<float> logits) {
+    const std::vector<float> raw = generation_.top_logprobs ? logits : std::vector<float>();
+    const Penalties& penalties = generation_.sampler.settings().penalties;
+    if (penalties.any()) penalise(penalties, tokens_, prompt_size_, logits);
+    try {
+        if (mask_) logits = masked(std::move(logits), *mask_);
+    } catch (const Error& error) {
+        outcome_.failure = error;
+        cancel();
+        return;
+    }
+    const int token = generation_.sampler.sample(logits);
+    if (generation_.top_logprobs) logprobs_ = vknn::logprobs(raw, token, *generation_.top_logprobs);
     accept(token);
 }
 
@@ -189,6 +225,7 @@ void Sequence::accept(int token) {
     }
     append_token(tokens_, token);
     mask_.reset();
+    check_draft(token);
 
     const std::vector<int>& ends = generation_.end_tokens;
     if (std::find(ends.begin(), ends.end(), token) != ends.end()) {
@@ -197,6 +234,24 @@ void Sequence::accept(int token) {
     }
     if (generation_.emit) generation_.emit(token);
     finish_at_limits();
+}
+
+void Sequence::check_draft(int token) {
+    if (drafter_) drafter_->add(token);
+    if (!draft_.empty() && draft_.front() == token) {
+        draft_.erase(draft_.begin());
+        ++outcome_.accepted;
+    } else {
+        stale_masks_ += draft_size();
+        draft_.clear();
+        computed_draft_ = 0;
+    }
+    if (computed_draft_ > 0) {
+        --computed_draft_;
+        note_computed(1, 1);
+    } else {
+        logits_.clear();
+    }
 }
 
 void Sequence::finish_at_limits() {

@@ -39,8 +39,8 @@ public:
     // [rows][vocabulary], or just the likeliest of those tokens, which is quicker.
     const std::vector<float>& logits(Rows hidden) { return head_.logits(hidden); }
     std::vector<int> greedy_tokens(Rows hidden) { return head_.greedy_tokens(hidden); }
-    std::optional<int> greedy_token_among(Rows hidden, const TokenMask& mask) {
-        return head_.greedy_token_among(hidden, mask);
+    std::optional<int> greedy_token_among(Rows hidden, const TokenMask& mask, int sharers) {
+        return head_.greedy_token_among(hidden, mask, sharers);
     }
 
 private:

@@ -86,6 +86,10 @@ private:
             if (stop > length) advance_to(stop);
             state.take_snapshot();
         }
+        if (segment.draft_rows > 0) {
+            if (end - segment.draft_rows > length) advance_to(end - segment.draft_rows);
+            state.take_draft_snapshot();
+        }
         advance_to(end);
     }
 

@@ -26,6 +26,7 @@ struct Segment {
     // snapshot of its state as it passes each.
     std::vector<int> snapshots = {};
     Branch branch = Branch::only;
+    int draft_rows = 0;  // its last ones, which may have to be taken back
 };
 
 // The input of one forward pass.

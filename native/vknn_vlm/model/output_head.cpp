@@ -91,13 +91,13 @@ std::vector<int> OutputHead::greedy_tokens(Rows hidden) {
     return tokens;
 }
 
-std::optional<int> OutputHead::greedy_token_among(Rows hidden, const TokenMask& mask) {
+std::optional<int> OutputHead::greedy_token_among(Rows hidden, const TokenMask& mask, int sharers) {
     if (parts_.size() > 1 || backend_.copies_weights()) return std::nullopt;
     const std::vector<int> panels = allowed_panels(mask, vocabulary_);
     if (panels.empty()) return std::nullopt;
-    if (static_cast<double>(panels.size()) < kDraftCost * ceil_div(vocabulary_, kPanel))
+    if (static_cast<double>(panels.size()) * sharers < kDraftCost * ceil_div(vocabulary_, kPanel))
         return best_in(panels, hidden, &mask).first;
-    return greedy_by_draft(hidden, &mask);
+    return sharers == 1 ? greedy_by_draft(hidden, &mask) : std::nullopt;
 }
 
 // Gives nothing without a draft, or while it has lately cost more than it saved, as it does if the

@@ -36,8 +36,8 @@ public:
     std::vector<int> greedy_tokens(Rows hidden);
 
     // The same for one row, among the tokens that the mask allows. Gives nothing unless that takes
-    // less than the whole matrix.
-    std::optional<int> greedy_token_among(Rows hidden, const TokenMask& mask);
+    // less than its share of the whole matrix, which so many rows could read together.
+    std::optional<int> greedy_token_among(Rows hidden, const TokenMask& mask, int sharers);
 
 private:
     void project(Rows hidden);

@@ -11,6 +11,7 @@ void RecurrentState::clear() {
 }
 
 void RecurrentState::take_snapshot() {
+    if (length_ == draft_snapshot_) draft_snapshot_ = kUnknown;  // it is now to stay
     if (length_ <= 0 || snapshots_.count(length_) != 0) return;
     if (snapshots_.size() == kMaxSnapshots) {
         // The one that saves the least work goes: that which is nearest after another.
@@ -22,6 +23,18 @@ void RecurrentState::take_snapshot() {
             [&](const auto& a, const auto& b) { return saved_tokens(a) < saved_tokens(b); }));
     }
     snapshots_.emplace(length_, values());
+}
+
+void RecurrentState::take_draft_snapshot() {
+    if (snapshots_.count(length_) != 0) return;
+    if (auto reused = snapshots_.extract(draft_snapshot_)) {
+        reused.key() = length_;
+        backend_.read(values_.all(), reused.mapped().data());
+        snapshots_.insert(std::move(reused));
+    } else {
+        take_snapshot();
+    }
+    draft_snapshot_ = length_;
 }
 
 void RecurrentState::set_values(const std::vector<float>& values, int length) {

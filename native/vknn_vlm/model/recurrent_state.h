@@ -28,6 +28,8 @@ public:
 
     // Keeps the values at their present length.
     void take_snapshot();
+    // The same before a draft, in place of the snapshot that was taken before the last draft.
+    void take_draft_snapshot();
 
     // For a caller that comes back within one forward pass, and so keeps the values itself.
     std::vector<float> values() const { return fetch(backend_, values_.all()); }
@@ -46,6 +48,7 @@ private:
     Tensor values_;
     int length_ = 0;
     std::map<int, std::vector<float>> snapshots_;  // by length
+    int draft_snapshot_ = kUnknown;                // the length of that one
 };
 
 }  // namespace vknn

@@ -25,7 +25,9 @@ Picture read_tile(const std::string& path, int side) {
 }  // namespace
 
 BaseProtocol::BaseProtocol(Engine& engine, const PromptResolver& prompts, Generation generation)
-    : engine_(engine), prompts_(prompts), generation_(std::move(generation)) {}
+    : engine_(engine), prompts_(prompts), generation_(std::move(generation)) {
+    generation_.speculation.emplace();
+}
 
 void BaseProtocol::load_tile(const TileFile& command, const CancelCheck& check_cancel) {
     discard_tile();

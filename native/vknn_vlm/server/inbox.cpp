@@ -10,6 +10,7 @@ namespace vknn {
 namespace {
 
 constexpr size_t kMaxQueued = 8;  // on each lane
+constexpr size_t kMaxMasks = 64;  // more than a client that keeps to the protocol can be ahead
 
 // Takes in the bytes that follow some commands' lines. False at the end of input.
 bool read_payload(Input& input, Command& command, int tile_side) {
@@ -43,13 +44,15 @@ void Inbox::read_all(int tile_side, const std::function<void()>& on_greeting) {
                               : parse_command(rest, greeted);
         if (!read_payload(input, command, tile_side)) break;
         if (std::holds_alternative<Hello>(command) && !std::exchange(greeted, true)) on_greeting();
-        // The mask that follows a turn's last token is never used.
-        if (std::holds_alternative<Turn>(command)) update([&] { masks_[lane].reset(); });
+        // The masks that follow a turn's last token are never used.
+        if (std::holds_alternative<Turn>(command)) update([&] { masks_[lane].clear(); });
 
         if (std::holds_alternative<Cancel>(command)) {
             update([&] { cancelled_through_[lane] = received; });
         } else if (auto* mask = std::get_if<Mask>(&command)) {
-            update([&] { masks_[lane] = std::move(mask->bits); });
+            update([&] {
+                if (masks_[lane].size() < kMaxMasks) masks_[lane].push_back(std::move(mask->bits));
+            });
         } else {
             push({{lane, ++received}, std::move(command)});
         }
@@ -82,7 +85,11 @@ std::optional<Delivery> Inbox::take(std::bitset<kMaxLanes> busy) {
 std::optional<TokenMask> Inbox::take_mask(Ticket turn) {
     const std::scoped_lock lock(mutex_);
     // After a cancel, the mask may be the next turn's.
-    return cancelled(turn) ? std::nullopt : std::exchange(masks_[turn.lane], std::nullopt);
+    std::deque<TokenMask>& masks = masks_[turn.lane];
+    if (cancelled(turn) || masks.empty()) return std::nullopt;
+    TokenMask mask = std::move(masks.front());
+    masks.pop_front();
+    return mask;
 }
 
 void Inbox::wait_for_arrival(uint64_t seen) {

@@ -36,7 +36,7 @@ public:
     // The oldest command that is not for a `busy` lane, if one has come.
     std::optional<Delivery> take(std::bitset<kMaxLanes> busy);
 
-    // The mask of a turn's next token, if it has come, and the turn has not been cancelled.
+    // A turn's next mask, if it has come, and the turn has not been cancelled.
     std::optional<TokenMask> take_mask(Ticket turn);
 
     // Whether a cancel has come in behind that command, on its lane.
@@ -63,8 +63,8 @@ private:
     std::condition_variable changed_;
     std::deque<Delivery> queue_;
     std::array<size_t, kMaxLanes> queued_ = {};
-    std::array<std::optional<TokenMask>, kMaxLanes>
-        masks_;  // not queued: tiles could be ahead of one
+    // Apart from the queue, in which tiles could be ahead of them.
+    std::array<std::deque<TokenMask>, kMaxLanes> masks_;
     std::array<std::atomic<uint64_t>, kMaxLanes> cancelled_through_ = {};
     std::atomic<bool> ended_{false};
     std::atomic<uint64_t> arrivals_{0};

@@ -72,6 +72,9 @@ void Lanes::cache_tile(Lane& lane, const std::string& key, Picture picture) {
 void Lanes::start_turn(Lane& lane, const Turn& command) {
     for (const auto& [id, bias] : command.sampling.penalties.bias)
         engine_.decoder().check_ids({id});
+    for (const int id : command.prediction) {
+        if (id != kGap) engine_.decoder().check_ids({id});
+    }
     const std::optional<Tokens> prompt = resolve(lane, command.prompt);
     if (!prompt) return;
     Generation generation = {command.max_tokens, command.endless ? std::vector<int>() : end_tokens_,
@@ -84,6 +87,13 @@ void Lanes::start_turn(Lane& lane, const Turn& command) {
     };
     generation.top_logprobs = command.top_logprobs;
     if (command.masked) generation.mask = [this, &lane] { return inbox_.take_mask(lane.ticket); };
+    const auto announce = [this, &lane](const std::vector<int>& draft) {
+        std::string line = "DRAFT";
+        for (const int id : draft) line += concat(" ", id);
+        replies_.send(lane.number(), line);
+    };
+    if (command.drafts.value_or(!command.masked))
+        generation.speculation = {command.prediction, announce};
     engine_.start(sequence_of(lane), *prompt, std::move(generation));
     lane.score.reset();
     lane.busy = true;
@@ -126,8 +136,8 @@ bool Lanes::advance(bool input_ended) {
         if (sequence.is_waiting() && input_ended) sequence.cancel();
         if (!sequence.is_waiting()) ready.push_back(&lane);
     }
-    if (ready.empty()) return false;
     replies_.flush_tokens();
+    if (ready.empty()) return false;
     step(ready);
     replies_.flush_tokens();
     for (Lane* lane : ready) {
@@ -184,9 +194,10 @@ void Lanes::retire(Lane& lane) {
     const std::string prefill = concat(" cached=", std::min(outcome.cached, lane.prefilled.cached),
                                        " prefill_ms=", outcome.prefill_ms + lane.prefilled.ms);
     if (!lane.score) {
-        replies_.send(lane.number(), concat("END reason=", name_of(outcome.finish), prefill,
-                                            " decode_ms=", outcome.decode_ms,
-                                            " decode_steps=", outcome.decode_steps));
+        replies_.send(lane.number(),
+                      concat("END reason=", name_of(outcome.finish), prefill, " decode_ms=",
+                             outcome.decode_ms, " decode_steps=", outcome.decode_steps,
+                             " drafted=", outcome.drafted, " accepted=", outcome.accepted));
         return;
     }
     if (outcome.finish == Finish::cancelled) throw Cancelled();

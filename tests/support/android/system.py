@@ -5,6 +5,7 @@ An app is a `DrawnApp` or a `RecordedApp`.
 
 import io
 import re
+import struct
 
 from PIL import Image
 
@@ -23,6 +24,11 @@ _FAILED_DUMPS = {  # none of them touches the file, and two exit with 0
     "held": Reply(stderr=_HELD, status=137),
     "hung": Reply(seconds=600),
 }
+
+
+def raw_frame(image):
+    """As `screencap` writes it without -p: RGBA, in sRGB."""
+    return struct.pack("<4I", *image.size, 1, 1) + image.convert("RGBA").tobytes()
 
 
 class Android:
@@ -66,11 +72,12 @@ class Android:
         return getattr(self, f"_{program}")(*arguments)
 
     def _screencap(self, *arguments):
-        assert arguments[0] == "-p"
         if self.is_on:
-            return Reply(self.app.screenshot())
-        Image.new("RGB", self.app.size).save(black := io.BytesIO(), "PNG")
-        return Reply(black.getvalue())
+            png = self.app.screenshot()
+        else:
+            Image.new("RGB", self.app.size).save(black := io.BytesIO(), "PNG")
+            png = black.getvalue()
+        return Reply(png if "-p" in arguments else raw_frame(Image.open(io.BytesIO(png))))
 
     def _uiautomator(self, command, *arguments):
         assert command == "dump"

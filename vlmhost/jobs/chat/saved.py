@@ -113,6 +113,8 @@ def _entry(attachment: Attachment) -> dict[str, Any]:
         entry["text_layer"] = saved_layers.dump(layer)
     if isinstance(source, Clip):
         return entry | {"video": saved_videos.dump(source)}
+    if source.is_uncompressed:  # as a screenshot may be
+        source = Picture.from_image(source.decode())
     return entry | {"data": base64.b64encode(source.data).decode()}
 
 

@@ -25,6 +25,7 @@ from vlmhost.jobs.read.flow.pages import in_context
 from vlmhost.jobs.read.journal import Journal
 from vlmhost.jobs.read.overrun import Overrun
 from vlmhost.jobs.read.page import Page
+from vlmhost.jobs.read.prediction import predicted
 from vlmhost.jobs.read.scan import Scan
 from vlmhost.jobs.read.strips import Strip, strips_of
 from vlmhost.jobs.read.transcribe import Reading, transcribe
@@ -130,6 +131,7 @@ class Reader:
             return
         image = turned(image, layer.turn) if layer else image
         strips, readings, is_asked = strips_of(image), [], False
+        prediction = ""
         for part, strip in enumerate(strips, 1):
             if len(strips) > 1:
                 label = scan.label(number)
@@ -142,7 +144,8 @@ class Reader:
                 self._model.load()
                 self._pending[entry] = pending = _Pending(Reading(""))
                 self._has_asked = is_asked = True
-                run = partial(self._transcribe, entry, pending, layer)
+                prediction = prediction or (predicted(layer, image, self._is_word) if layer else "")
+                run = partial(self._transcribe, entry, pending, layer, prediction)
                 yield Task(partial(self._tiling, cut), run)
             readings.append((strip, pending))
         if self._pending and not is_asked:
@@ -184,12 +187,15 @@ class Reader:
         entry: Path,
         pending: _Pending,
         layer: TextLayer | None,
+        prediction: str,
         tiling: Tiling,
         complete: Complete,
     ) -> tuple[()]:
         is_whole = layer and layer.lines and not (layer.doubts or layer.unread)
         has_overrun = Overrun(layer) if layer and is_whole else None
-        pending.reading = transcribe(self._model, tiling, self._generation, complete, has_overrun)
+        pending.reading = transcribe(
+            self._model, tiling, self._generation, complete, has_overrun, prediction
+        )
         self._journal.keep(entry, pending.reading)
         return ()
 

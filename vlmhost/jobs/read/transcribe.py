@@ -9,6 +9,7 @@ from vlmhost.base.settings import Generation
 from vlmhost.families.smolvlm.doctags import doctags_loop_start, is_doctags_runaway
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.read import doctags
+from vlmhost.jobs.read.prediction import ids_of
 from vlmhost.library.doubts import CUT, EMPTY, LOOP
 from vlmhost.library.model import Model
 from vlmhost.library.request import Request
@@ -33,17 +34,22 @@ def transcribe(
     generation: Generation,
     complete: Complete,
     has_overrun: Callable[[str], bool] | None = None,
+    predicted: str = "",
 ) -> Reading:
     """The model often closes a table before its first cell, though it can read the cells.
 
     Then that tag is replaced with the start of a cell, and the model goes on from its KV cache.
     """
     messages = [Message.of("user", model.preset.prompt, [page])]
-    first_cell = model.prompts.tokenizer.token_to_id(doctags.FIRST_CELL)
+    tokenizer = model.prompts.tokenizer
+    first_cell = tokenizer.token_to_id(doctags.FIRST_CELL)
+    prediction = [ids_of(predicted, tokenizer)] if predicted else []
     text, ids = "", list[int]()
     while (left := generation.max_tokens - len(ids)) > 0:
         rest = dataclasses.replace(generation, max_tokens=left)
-        answer = complete(Request(messages, rest, prefill_ids=ids, may_drop_turns=True))
+        answer = complete(
+            Request(messages, rest, prefill_ids=ids, prediction=prediction, may_drop_turns=True)
+        )
         for count, piece in enumerate(answer, 1):
             text += piece
             if has_overrun and count % _CHECK_EVERY == 0 and has_overrun(text):
