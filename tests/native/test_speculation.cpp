@@ -177,7 +177,7 @@ TEST_CASE("a right prediction takes few passes, and none where the sums would ch
         for (; rig.sequence.is_generating(); ++steps) rig.engine.step({&rig.sequence}, kNever);
         CHECK(answer_of(rig.sequence, prompt) == answer);
         CHECK(rig.sequence.outcome().finish == Finish::context);
-        CHECK(invariant_rows == 1 ? steps < 20 : steps == answer.size());
+        CHECK((invariant_rows == 1 ? steps < 20 : steps == answer.size()));
     }
 }
 

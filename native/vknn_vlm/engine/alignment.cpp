@@ -7,11 +7,11 @@ namespace vknn {
 namespace {
 
 // The share of a place's score that is left after a token. One that matches then adds 1.
-constexpr float kMatched = 0.9F;
+constexpr float kMatched = 0.85F;
 constexpr float kInGap = 0.95F;
 constexpr float kReplaced = 0.7F;
 constexpr float kInserted = 0.65F;
-constexpr float kSkipped = 0.65F;
+constexpr float kSkipped = 0.75F;
 
 constexpr float kLeastScore = 0.01F;  // less is dropped, or it would become a slow denormal
 constexpr int kLongestRun = 255;

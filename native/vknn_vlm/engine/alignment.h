@@ -20,9 +20,10 @@ public:
     void advance(int token);
     void extend_text(int token);
 
-    // What the text has `offset` tokens after the best place. Past its end, that is a gap.
-    int ahead(size_t offset) const {
-        return best_ + offset < text_.size() ? text_[best_ + offset] : kGap;
+    // What the text has `offset` tokens after the best place. Outside it, that is a gap.
+    int ahead(int offset) const {
+        const size_t index = best_ + offset;
+        return index < text_.size() ? text_[index] : kGap;
     }
 
     // How many of the answer's last tokens stand just so before the best place.

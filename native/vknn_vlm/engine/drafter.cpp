@@ -1,6 +1,5 @@
 #include "engine/drafter.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace vknn {
@@ -10,9 +9,8 @@ namespace {
 constexpr float kRowCost = 0.1F;
 constexpr float kDraftCost = 0.2F;
 
-constexpr float kMissPrior = 0.1F;
-constexpr float kPriorTries = 6;
-constexpr float kMemory = 0.99F;  // of earlier tries, at each new one
+constexpr HitModel::Priors kPredictionPriors = {0.6F, 0.75F, 0.8F, 0.85F, 0.9F, 0.92F, 0.95F};
+constexpr HitModel::Priors kContextPriors = {0.2F, 0.35F, 0.45F, 0.55F, 0.65F, 0.75F, 0.85F};
 
 std::vector<int> text_of(const Tokens& prompt) {
     std::vector<int> text;
@@ -26,8 +24,8 @@ std::vector<int> text_of(const Tokens& prompt) {
 }  // namespace
 
 Drafter::Drafter(const Tokens& prompt, std::vector<int> prediction)
-    : prediction_(std::move(prediction), {0.6F, 0.75F, 0.8F, 0.85F, 0.9F, 0.92F, 0.95F}),
-      context_(text_of(prompt), {0.2F, 0.35F, 0.45F, 0.55F, 0.65F, 0.75F, 0.85F}) {}
+    : prediction_{Alignment(std::move(prediction)), HitModel(kPredictionPriors)},
+      context_{Alignment(text_of(prompt)), HitModel(kContextPriors)} {}
 
 void Drafter::add(int token) {
     prediction_.add(token);
@@ -54,39 +52,24 @@ std::vector<int> Drafter::draft(int limit, int neighbours) const {
         best_rate = tokens / cost;
         draft.resize(length);
     }
-    for (size_t i = 0; i < draft.size(); ++i) draft[i] = source.alignment.ahead(i);
+    int offset = 0;
+    for (int& token : draft) token = source.alignment.ahead(offset++);
     return draft;
 }
 
-Drafter::Source::Source(std::vector<int> text, const RunPriors& priors)
-    : alignment(std::move(text)) {
-    tries_.fill(kPriorTries);
-    for (int i = 0; i < kMissKinds + kRunKinds; ++i)
-        hits_[i] = kPriorTries * (i < kMissKinds ? kMissPrior : priors[i - kMissKinds]);
+void Drafter::Source::add(int token) {
+    const Guess made = guess(0);
+    if (made.token != kGap) hits.learn(made, made.token == token);
+    alignment.advance(token);
+    misses = alignment.run() > 0 ? 0 : misses + 1;
 }
 
-void Drafter::Source::add(int token) {
-    const int guess = alignment.ahead(0);
-    if (guess != kGap) {
-        const int at = kind(0);
-        hits_[at] = hits_[at] * kMemory + (guess == token ? 1.0F : 0.0F);
-        tries_[at] = tries_[at] * kMemory + 1;
-    }
-    alignment.advance(token);
-    misses_ = guess == token || alignment.run() > 0 ? 0 : misses_ + 1;
+Guess Drafter::Source::guess(int offset) const {
+    return {alignment.ahead(offset), alignment.ahead(offset - 1), alignment.run() + offset, misses};
 }
 
 float Drafter::Source::chance(int offset) const {
-    return alignment.ahead(offset) == kGap ? 0 : hits_[kind(offset)] / tries_[kind(offset)];
-}
-
-int Drafter::Source::kind(int offset) const {
-    constexpr std::array<int, kRunKinds> kShortestRuns = {1, 2, 3, 4, 6, 9, 16};
-    const int run = alignment.run() + offset;
-    if (run == 0) return std::min(misses_, kMissKinds - 1);
-    const auto reached = [run](int shortest) { return shortest <= run; };
-    return kMissKinds - 1 +
-           static_cast<int>(std::count_if(kShortestRuns.begin(), kShortestRuns.end(), reached));
+    return alignment.ahead(offset) == kGap ? 0 : hits.chance(guess(offset));
 }
 
 }  // namespace vknn

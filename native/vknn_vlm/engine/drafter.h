@@ -1,10 +1,10 @@
 // Guesses an answer's next tokens for speculative decoding, with no second model.
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "engine/alignment.h"
+#include "engine/hit_model.h"
 #include "engine/tokens.h"
 
 namespace vknn {
@@ -22,27 +22,14 @@ public:
     std::vector<int> draft(int limit, int neighbours) const;
 
 private:
-    // A guess follows 0 to 5 or more wrong ones, or a run of one of 7 lengths.
-    static constexpr int kMissKinds = 6;
-    static constexpr int kRunKinds = 7;
-    using RunPriors = std::array<float, kRunKinds>;
-
-    class Source {
-    public:
-        Source(std::vector<int> text, const RunPriors& priors);
+    struct Source {
+        Alignment alignment;
+        HitModel hits;
+        int misses = 0;  // in a row
 
         void add(int token);
-
-        // That `alignment.ahead(offset)` is right, if those before it are.
-        float chance(int offset) const;
-
-        Alignment alignment;
-
-    private:
-        int kind(int offset) const;
-
-        std::array<float, kMissKinds + kRunKinds> hits_ = {}, tries_ = {};
-        int misses_ = 0;  // in a row
+        Guess guess(int offset) const;
+        float chance(int offset) const;  // that the guess is right, if those before it are
     };
 
     Source prediction_;
