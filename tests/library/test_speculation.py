@@ -71,8 +71,13 @@ def test_a_dead_end_along_a_draft_matters_only_if_the_answer_goes_there():
 
 
 def test_the_outline_of_a_schema():
-    assert Schema(ANIMAL).outline == ['{"animal": "', '", "legs": ', "}"]
+    assert Schema(ANIMAL).outline == ['{\n "animal": "', '",\n "legs": ', "\n}"]
     listed = {"properties": {"v": {"const": 1}, "all": {"type": "array", "items": ANIMAL}}}
-    assert Schema(listed).outline == ['{"v": 1, "all": [{"animal": "', '", "legs": ', "}", "]}"]
+    assert Schema(listed).outline == [
+        '{\n "v": 1,\n "all": [{\n "animal": "',
+        '",\n "legs": ',
+        "\n}",
+        "]\n}",
+    ]
     endless = {"properties": {name: {"$ref": "#"} for name in "abcdefghij"}}
     assert 10 < len(Schema(endless).outline) <= 1000

@@ -121,7 +121,7 @@ void finish(Engine& engine, std::list<Run>& runs, Random& random) {
 Ids draft_after(const Ids& prompt, const Ids& prediction, const Ids& answer, int neighbours = 0) {
     Drafter drafter(extended({}, prompt), prediction);
     for (const int id : answer) drafter.add(id);
-    return drafter.draft(100, neighbours);
+    return drafter.draft(100, neighbours, 0.1F);
 }
 
 }  // namespace
@@ -177,7 +177,7 @@ TEST_CASE("a right prediction takes few passes, and none where the sums would ch
         for (; rig.sequence.is_generating(); ++steps) rig.engine.step({&rig.sequence}, kNever);
         CHECK(answer_of(rig.sequence, prompt) == answer);
         CHECK(rig.sequence.outcome().finish == Finish::context);
-        CHECK((invariant_rows == 1 ? steps < 20 : steps == answer.size()));
+        CHECK((invariant_rows == 1 ? 5 * steps < answer.size() : steps == answer.size()));
     }
 }
 
@@ -217,6 +217,17 @@ TEST_CASE("a draft comes from the prompt or the answer, and only where it is lik
           draft_after({9}, page, counting(0, 2)).size());
     CHECK(draft_after({9}, page, counting(0, 2)).size() >
           draft_after({9}, page, counting(0, 2), 7).size());
+}
+
+TEST_CASE("the cost of a row follows the passes' times") {
+    RowCost cost;
+    for (int i = 0; i < 100; ++i) {
+        cost.add_pass(1, i == 90 ? 1000 : 10);
+        cost.add_pass(11, 10 * (1 + RowCost::kBatching) + 30);
+    }
+    CHECK(cost.per_row() == doctest::Approx(0.3).epsilon(0.03));
+    cost.add_pass(2, 1e6);
+    CHECK(cost.per_row() == 0.5F);
 }
 
 }  // namespace vknn::test

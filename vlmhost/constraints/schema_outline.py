@@ -11,7 +11,7 @@ _MAX_DEPTH = 6  # a schema may refer to itself
 
 
 def outline(root: Node) -> list[str]:
-    """The answer in pieces, between which its values stand."""
+    """The answer in pieces, between which its values stand. Models put a key on each line."""
     parts = itertools.islice(_parts(root, root, _MAX_DEPTH), _MAX_PARTS)
     return ["".join(run) for is_known, run in itertools.groupby(parts, bool) if is_known]
 
@@ -25,9 +25,9 @@ def _parts(root: Node, schema: object, depth: int) -> Iterator[str]:
         yield json.dumps(values[0], ensure_ascii=False)
     elif properties := stated.get("properties"):
         for index, (name, value) in enumerate(properties.items()):
-            yield f"{', ' if index else '{'}{json.dumps(name, ensure_ascii=False)}: "
+            yield f"{',' if index else '{'}\n {json.dumps(name, ensure_ascii=False)}: "
             yield from _parts(root, value, depth - 1)
-        yield "}"
+        yield "\n}"
     elif "items" in stated:
         yield "["
         yield from _parts(root, stated["items"], depth - 1)

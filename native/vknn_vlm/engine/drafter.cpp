@@ -2,12 +2,10 @@
 
 #include <utility>
 
+#include "engine/row_cost.h"
+
 namespace vknn {
 namespace {
-
-// In passes of one row. Any draft also loses the GEMV, and the shortcut past the output matrix.
-constexpr float kRowCost = 0.1F;
-constexpr float kDraftCost = 0.2F;
 
 constexpr HitModel::Priors kPredictionPriors = {0.6F, 0.75F, 0.8F, 0.85F, 0.9F, 0.92F, 0.95F};
 constexpr HitModel::Priors kContextPriors = {0.2F, 0.35F, 0.45F, 0.55F, 0.65F, 0.75F, 0.85F};
@@ -34,12 +32,12 @@ void Drafter::add(int token) {
 }
 
 // The length that gives the most tokens for the time, with the pass's fixed cost shared out.
-std::vector<int> Drafter::draft(int limit, int neighbours) const {
+std::vector<int> Drafter::draft(int limit, int neighbours, float row_cost) const {
     const Source& source = prediction_.chance(0) >= context_.chance(0) ? prediction_ : context_;
     const auto others = static_cast<float>(neighbours);
-    float cost = (1 + kRowCost * others) / (1 + others);
+    float cost = (1 + row_cost * others) / (1 + others);
     float best_rate = 1 / cost;
-    if (neighbours == 0) cost += kDraftCost;
+    if (neighbours == 0) cost += RowCost::kBatching;
 
     std::vector<int> draft;
     float tokens = 1;
@@ -47,7 +45,7 @@ std::vector<int> Drafter::draft(int limit, int neighbours) const {
     for (int length = 1; length <= limit && reached > 0; ++length) {
         reached *= source.chance(length - 1);
         tokens += reached;
-        cost += kRowCost;
+        cost += row_cost;
         if (tokens / cost <= best_rate) continue;
         best_rate = tokens / cost;
         draft.resize(length);

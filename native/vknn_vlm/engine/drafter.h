@@ -19,7 +19,7 @@ public:
     void add(int token);  // the answer's next
 
     // At most `limit` tokens, for a pass in which so many other sequences decode too.
-    std::vector<int> draft(int limit, int neighbours) const;
+    std::vector<int> draft(int limit, int neighbours, float row_cost) const;
 
 private:
     struct Source {

@@ -222,7 +222,7 @@ Engine::Pass Engine::plan_pass(const std::vector<Sequence*>& ready) {
     }
     const auto count = static_cast<int>(pass.decoding.size());
     for (int i = 0; i < count; ++i)
-        room -= pass.decoding[i]->make_draft(room / (count - i), count - 1);
+        room -= pass.decoding[i]->make_draft(room / (count - i), count - 1, row_cost_.per_row());
     std::partition(pass.decoding.begin(), pass.decoding.end(),
                    std::mem_fn(&Sequence::needs_logits));
     return pass;
@@ -250,6 +250,7 @@ void Engine::run_pass(const Pass& pass, const CancelCheck& check_cancel) {
     }
     if (owners.empty()) return;
 
+    const Stopwatch clock;
     const Rows hidden = decoder_->forward(input, static_cast<int>(owners.size()), check_cancel);
     if (pass.prefilling) pass.prefilling->note_computed(input.segments[0].rows, min_rows);
     for (Sequence* sequence : pass.decoding) {
@@ -257,6 +258,7 @@ void Engine::run_pass(const Pass& pass, const CancelCheck& check_cancel) {
         sequence->computed_draft_ = sequence->draft_size();
     }
     sample(owners, hidden);
+    if (!pass.prefilling) row_cost_.add_pass(hidden.count, clock.ms());
 }
 
 // Neighbouring rows that sample alike share a pass over the output matrix. It ends with the group

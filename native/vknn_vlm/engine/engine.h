@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/row_cost.h"
 #include "engine/scoring.h"
 #include "engine/sequence.h"
 #include "model/decoder.h"
@@ -127,6 +128,7 @@ private:
     std::unique_ptr<Decoder> decoder_;
     std::shared_ptr<ImageEncoder> image_encoder_;
     std::list<Sequence> sequences_;
+    RowCost row_cost_;
     std::unique_ptr<Encoding> encoding_;  // between start_encoding and finish_encoding
     uint64_t chunks_ = 0;                 // of prefills, so far
 };

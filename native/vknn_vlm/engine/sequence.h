@@ -83,7 +83,7 @@ private:
     void add_rows(const Decoder& decoder, int count, Decoder::Input& input);
     bool may_draft() const { return drafter_ && size() > prompt_size_; }
     int draft_size() const { return static_cast<int>(draft_.size()); }
-    int make_draft(int limit, int neighbours);
+    int make_draft(int limit, int neighbours, float row_cost);
     void add_draft(const Decoder& decoder, Decoder::Input& input) const;
     void add_tree(const Decoder& decoder, const Answers& prefixes, Decoder::Input& input);
     void note_computed(int count, int min_rows);

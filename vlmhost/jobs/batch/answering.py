@@ -34,14 +34,18 @@ def answer_all(
     in_order = model.devices == 1
     window = _MAX_ORDERED if in_order else _MAX_UNORDERED
     tasks = _tasks(jobs, model, spec, sources)
+    # A split picture's answer would wait for its neighbours' many tiles, so the first goes alone.
+    width = 1 if spec.split and in_order else window
     with (
         model,
         Submission[Answered](
-            model, tasks, lambda: window * model.devices, in_order=in_order
+            model, tasks, lambda: width * model.devices, in_order=in_order
         ) as answers,
     ):
         model.start()  # while the first pictures are tiled
-        yield from answers
+        for answered in answers:
+            width = window
+            yield answered
 
 
 def _tasks(
