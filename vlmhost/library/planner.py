@@ -189,7 +189,8 @@ class Planner:
     ) -> Generating:
         if isinstance(grammar, Schema) and not prediction:
             prediction = [self.prompts.encode_answer(piece) for piece in grammar.outline]
-        return Generating(prompt, generation, grammar and self._masker(grammar), prediction)
+        masker = self._masker(grammar) if grammar else None
+        return Generating(prompt, generation, masker, prediction)
 
     def _weighing(self, request: Request) -> Weighing | None:
         if request.evidence and (names := no_and_yes(request.constraint)):
