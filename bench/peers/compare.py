@@ -19,7 +19,7 @@ from results import DOCS, cpu_name, markdown, publish
 
 from vlmhost.base import defaults
 
-US, RELEASE, LLAMA, OPENVINO = "vlmhost", "05cca75", "llama.cpp", "OpenVINO"
+US, RELEASE, LLAMA, OPENVINO = "vlmhost", "f78cc7c", "llama.cpp", "OpenVINO"
 FONT = 'font-family="sans-serif" font-size="12"'
 COLOURS = {US: "#1b7f79", LLAMA: "#b8860b", OPENVINO: "#7a7aa8"}
 

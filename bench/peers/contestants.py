@@ -19,7 +19,7 @@ CAT = ROOT / "examples/cat.png"
 MODEL, THREADS, PROMPT = "smolvlm2-256m", 2, "Describe this image."
 FILE_PREFIXES = {"smolvlm2-256m": "", "smolvlm2-500m": "500m-"}  # as in bench/peers/install
 VLMHOST = Path(sys.executable).with_name("vlmhost")
-RELEASE = PEERS / "release/bin/vlmhost"  # 05cca75, to be run in place of VLMHOST
+RELEASE = PEERS / "release/bin/vlmhost"  # f78cc7c, to be run in place of VLMHOST
 LAVAPIPE = {
     "VK_ICD_FILENAMES": ":".join(map(str, PEERS.glob("vulkan/share/vulkan/icd.d/lvp*.json"))),
     "LP_NUM_THREADS": str(THREADS),
