@@ -9,7 +9,6 @@ as for bench/receipts.py. No OCR result is stored between runs.
 import argparse
 import json
 import operator
-import shutil
 import statistics
 import tempfile
 import time
