@@ -349,3 +349,23 @@ def test_a_vast_page_is_quick():
     found = extract(USUAL, {"shop": "A shop", "date": "1/1/2020", "total": "5.00"}, page)
     assert found.fields["total"].page == 1
     assert time.process_time() - began < 5
+
+
+@pytest.mark.parametrize(
+    ("name", "written", "is_flagged"),
+    [
+        ("phone", "0113 496 0123", False),
+        ("phone", "03/04/25 14:05", True),
+        ("phone", "867388-U", True),
+        ("address", "12 Mill Road, Leeds", False),
+        ("address", "03/04/25 14:05", True),
+        ("cashier", "Till Two", False),
+        ("cashier", "Atlas", True),
+        ("cashier", "Cashier", True),
+        ("order_number", "77-120", False),
+        ("order_number", "A-10442", True),
+    ],
+)
+def test_a_text_needs_its_shape_or_its_label(name, written, is_flagged):
+    page = f"{RECEIPT}867388-U\n0113 496 0123\nCashier: Till Two\nOrder no\n77-120\n"
+    assert bool(extract(name, {name: written}, page).fields[name].flags) == is_flagged

@@ -15,6 +15,7 @@ from vlmhost.fields.folding import squeeze
 from vlmhost.fields.leaves import Leaf
 from vlmhost.fields.question import Question
 from vlmhost.fields.roles import Role
+from vlmhost.fields.text_evidence import can_be, is_borne_out
 
 Score = Callable[[Leaf, Sequence[str]], Sequence[float]]
 """The model's log-probability of each of these JSON values, in the leaf's place."""
@@ -95,7 +96,8 @@ class Resolver:
             amount = self._converter.amount(leaf, role)
             found = [] if amount is None else self._evidence.of_amount(amount)
         is_text = wanted_by(leaf) == Wanted.TEXT and role not in roles.MONEY
-        if not found and (is_text or role == Role.UNKNOWN) and roles.can_be(leaf.keys, text):
+        may_be_text = (is_text or role == Role.UNKNOWN) and can_be(roles.name_of(leaf.keys), text)
+        if not found and may_be_text:
             found = self._evidence.of_text(text, role)
         if not (found and leaf.is_in_array):
             return next(iter(found), None)
@@ -167,8 +169,14 @@ class Resolver:
         if own is None:
             return self._absent(leaf, written, is_expected=is_expected)
         outcome = self._taken(leaf, own, written)
-        needs_no_label = role == Role.PRINTED or not self._document.is_document
-        return outcome if needs_no_label else outcome.doubted(field.CLOSE_CALL)
+        is_sure = not self._document.is_document or (
+            role == Role.PRINTED and self._is_borne_out(leaf, own)
+        )
+        return outcome if is_sure else outcome.doubted(field.CLOSE_CALL)
+
+    def _is_borne_out(self, leaf: Leaf, own: Candidate) -> bool:
+        name, spans = roles.name_of(leaf.keys), [own.span, *self._document.find(str(own.value))]
+        return any(is_borne_out(self._document, name, span) for span in spans)
 
     def _absent(self, leaf: Leaf, written: Outcome, *, is_expected: bool = False) -> Outcome:
         if written.value is not None and not leaf.accepts(None):

@@ -67,13 +67,6 @@ _NAMES = {
     "iban|bic|isbn|sku|number|no|nr|reference|barcode|plate)|.* (?:id|code)|"
     "(?:customer|buyer|client|recipient|sender|cashier|patient|author)(?: name)?",
 }
-# By the end of a name, what its value must contain.
-_SIGNS = {
-    r"\b(?:number|no|nr|zip)$": r"\d",
-    r"\b(?:phone|telephone|fax|isbn|barcode)(?: number)?$": r"(?:\d\W*){6}",
-    r"\biban$": r"(?i)[a-z]{2} ?\d\d(?: ?\w){11}",
-    "mail$": "@",
-}
 _VAGUE = {"name", "value", "amount", "number", "no", "id"}  # as in vendor.name, the parent says
 
 
@@ -85,12 +78,6 @@ def role_of(keys: Sequence[str]) -> Role:
 @lru_cache(maxsize=1024)
 def _role_named(name: str) -> Role:
     return next((role for role, each in _NAMES.items() if re.fullmatch(each, name)), Role.UNKNOWN)
-
-
-def can_be(keys: Sequence[str], text: str) -> bool:
-    """For want of a phone number, a small model gives the shop's name."""
-    name = name_of(keys)
-    return all(re.search(sign, text) for end, sign in _SIGNS.items() if re.search(end, name))
 
 
 def name_of(keys: Sequence[str]) -> str:
