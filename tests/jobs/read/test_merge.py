@@ -237,3 +237,15 @@ def test_a_row_of_stars_is_no_item():
     sheet = Sheet()
     sheet.write(60, 300, "* * *")
     assert paragraphs(sheet) == [r"\* \* \*"]
+
+
+def test_each_bullet_begins_an_item_and_an_indented_first_line_nests_none():
+    sheet = Sheet()
+    first = [sheet.write(80, 300, f"\u2022 {LEFT[0]}"), sheet.write(60, 320, LEFT[1])]
+    sheet.say("list_item", Box.around(first), " ".join(LEFT[:2]))
+    sheet.both("list_item", 80, 340, "\u2022 Fax: 493 2251.", "\u2022 Mail: the harbour office.")
+    assert document(sheet).markdown.split("\n")[:3] == [
+        f"- {LEFT[0]} {LEFT[1]}",
+        "- Fax: 493 2251.",
+        "- Mail: the harbour office.",
+    ]

@@ -60,6 +60,7 @@ class Block:
     marker: str = ""  # the number of an item, such as `3.`
     language: str = ""  # of code
     level: int = 1  # of a heading or an item
+    indent: float = 0.0  # of its first line, in pixels
     size: float = 0.0  # of its print, in pixels; 0 if only the model has read it
     is_bold: bool = False
     sources: frozenset[str] = frozenset([MODEL])  # of its characters

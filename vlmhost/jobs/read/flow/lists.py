@@ -19,11 +19,12 @@ def with_nested_lists(page: Page) -> Page:
     parents: list[Box] = []  # the last item of each level
     for block in page.blocks:
         if block.box and _has_known_indent(block):
-            if parents and block.box.top < parents[-1].top:  # in the next column
+            box = block.box._replace(left=block.box.left + block.indent)
+            if parents and box.top < parents[-1].top:  # in the next column
                 parents = []
-            while parents and not _is_indented(block.box, parents[-1], block.size):
+            while parents and not _is_indented(box, parents[-1], block.size):
                 parents.pop()
-            parents.append(block.box)
+            parents.append(box)
             block = dataclasses.replace(block, level=len(parents))
         else:
             parents = []

@@ -36,6 +36,7 @@ def filled(block: Block, runs: Sequence[Run], wording: Wording) -> Block:
         text=text,
         marker=marker,
         box=block.box if block.box and blocks.MODEL in sources else box_of(runs),
+        indent=box_of(rows_of(runs)[0]).left - box_of(runs).left,
         size=statistics.median(run.size for run in runs),
         is_bold=all(run.is_bold for run in runs),
         sources=sources,
