@@ -35,8 +35,10 @@ sys.dont_write_bytecode = False
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-# A shell starts a background job with Ctrl-C ignored, which the programs under test would inherit.
+# A background job ignores Ctrl-C, and nohup a hang-up. The programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if hasattr(signal, "SIGHUP"):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 SMALL = "smolvlm2-256m"
 _NO_TORCH = re.compile(

@@ -57,7 +57,7 @@ def test_a_folded_phone_shows_its_cover_display(rig, phone, tiny, ask, first_dis
     phone.install("dumpsys", f'test "$*" = display && echo "{FOLDED}"')
     phone.install(
         "screencap",
-        f'cd /data/local/tmp; test "$*" = "-p -d {COVER}" && exec cat shown.png; {first_display}',
+        f'cd /data/local/tmp; test "$*" = "-d {COVER}" && exec cat shown.png; {first_display}',
     )
     assert rig.vlmhost("ask", *tiny, "--screen", "--json").ids == ask("-i", CAT, "--json").ids
 

@@ -34,7 +34,7 @@ def understood(tmp_path, monkeypatch):
 
         def record(*arguments, **keywords):
             found.append(pick(*arguments, **keywords))
-            return True
+            return 0 if words[0] in ("ask", "watch") else True  # a status, or whether all went well
 
         monkeypatch.setattr(f"vlmhost.jobs.{target}", record)
         cli(words, standalone_mode=False)

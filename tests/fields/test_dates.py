@@ -1,10 +1,12 @@
 """Dates, against Babel's formatting of them, and what settles their order."""
 
+import sys
 from datetime import date
 
 import pytest
 from babel.dates import format_date
 
+from tests.support.running import vlmhost
 from vlmhost.fields.date_order import DateOrder
 from vlmhost.fields.dates import find_dates, parse_date
 
@@ -106,3 +108,12 @@ def test_the_given_order_beats_the_page_but_makes_no_impossible_date():
     assert read("03/04/25", "Total £4.50", "mdy").day == MARCH
     assert read("25/03/04", "", "ymd").day == MARCH
     assert read("25/12/2018", "", "mdy").day == date(2018, 12, 25)
+
+
+def test_reading_a_foreign_month_leaves_babel_whole_for_the_program():
+    script = (
+        "from vlmhost.fields.dates import find_dates; assert find_dates('3. Dezember 2024');"
+        "from babel.numbers import format_currency as f;"
+        "print(f(-1, 'EUR', locale='de_DE', format_type='accounting').split()[0])"
+    )
+    assert vlmhost("-c", script, program=[sys.executable]).ok().stdout == "-1,00\n"

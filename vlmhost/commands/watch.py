@@ -122,4 +122,5 @@ def command(
         constraint=parse_constraint(choices, schema, generation.stop),
         as_json=as_json,
     )
-    sys.exit(watch.run(settings, console, keep))
+    if status := watch.run(settings, console, keep):
+        sys.exit(status)

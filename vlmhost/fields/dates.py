@@ -142,13 +142,13 @@ def _months_named(word: str) -> list[int]:
 @cache
 def _foreign_months() -> dict[str, set[int]]:
     """From the Unicode CLDR. Loading takes a fifth of a second."""
-    from babel import localedata
+    from babel import Locale
 
     months: dict[str, set[int]] = {"mrz": {3}, "maerz": {3}, "janner": {1}}  # not in its German
     for language in _LANGUAGES.split():
-        for widths in localedata.load(language, merge_inherited=False)["months"].values():
-            for names in (widths.get("wide"), widths.get("abbreviated")):
-                for number, name in names.items() if isinstance(names, dict) else ():
+        for widths in Locale(language).months.values():
+            for names in (widths["wide"], widths["abbreviated"]):
+                for number, name in names.items():
                     word = fold(re.sub("^(de |d\u2019)", "", name)).rstrip(".")
                     months.setdefault(word, set()).add(number)
     return months

@@ -265,34 +265,38 @@ void Engine::run_pass(const Pass& pass, const CancelCheck& check_cancel) {
 // in which a draft is rejected.
 void Engine::sample(const std::vector<Sequence*>& owners, Rows hidden) {
     const auto is_wanted = [&](int row) { return owners[row] && owners[row]->takes_row(); };
-    const int vocabulary = decoder().vocabulary;
     for (int begin = 0, end = 1; begin < hidden.count; begin = end++) {
         if (!is_wanted(begin)) continue;
-        Sequence& first = *owners[begin];
-        const bool needs_logits = first.needs_logits();
+        const bool needs_logits = owners[begin]->needs_logits();
         const int limit = std::min(hidden.count, begin + Decoder::kMaxOutputs);
         while (end < limit && is_wanted(end) && owners[end]->needs_logits() == needs_logits) ++end;
+        end = begin + sample_group(&owners[begin], hidden.slice(begin, end));
+    }
+}
 
-        if (first.takes_likeliest() && !first.is_waiting() && first.mask()) {
-            if (const std::optional<int> token = decoder_->greedy_token_among(
-                    hidden.slice(begin, begin + 1), *first.mask(), end - begin)) {
-                first.accept(*token);
-                end = begin + 1;
-                continue;
-            }
-        }
-        if (needs_logits) {
-            const float* row = decoder_->logits(hidden.slice(begin, end)).data();
-            for (int i = begin; i < end; ++i, row += vocabulary) {
-                if (is_wanted(i)) owners[i]->take_logits(row, vocabulary);
-            }
-        } else {
-            const std::vector<int> tokens = decoder_->greedy_tokens(hidden.slice(begin, end));
-            for (int i = begin; i < end; ++i) {
-                if (is_wanted(i)) owners[i]->accept(tokens[i - begin]);
-            }
+// Returns how many of the rows it has dealt with.
+int Engine::sample_group(Sequence* const* owners, Rows hidden) {
+    Sequence& first = *owners[0];
+    if (first.takes_likeliest() && !first.is_waiting() && first.mask()) {
+        if (const std::optional<int> token =
+                decoder_->greedy_token_among(hidden.slice(0, 1), *first.mask(), hidden.count)) {
+            first.accept(*token);
+            return 1;
         }
     }
+    if (first.needs_logits()) {
+        const int vocabulary = decoder().vocabulary;
+        const float* row = decoder_->logits(hidden).data();
+        for (int i = 0; i < hidden.count; ++i, row += vocabulary) {
+            if (owners[i]->takes_row()) owners[i]->take_logits(row, vocabulary);
+        }
+    } else {
+        const std::vector<int> tokens = decoder_->greedy_tokens(hidden);
+        for (int i = 0; i < hidden.count; ++i) {
+            if (owners[i]->takes_row()) owners[i]->accept(tokens[i]);
+        }
+    }
+    return hidden.count;
 }
 
 Outcome Engine::generate(Sequence& sequence, const Tokens& prompt, Generation generation,

@@ -112,6 +112,7 @@ private:
     Pass plan_pass(const std::vector<Sequence*>& ready);
     void run_pass(const Pass& pass, const CancelCheck& check_cancel);
     void sample(const std::vector<Sequence*>& owners, Rows hidden);
+    int sample_group(Sequence* const* owners, Rows hidden);
     void run_tree(Sequence& sequence, const Answers& prefixes, const LogitsTaker& take,
                   const CancelCheck& check_cancel);
     template <class Work>

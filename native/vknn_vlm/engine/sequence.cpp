@@ -117,14 +117,15 @@ void Sequence::add_rows(const Decoder& decoder, int count, Decoder::Input& input
 // Returns how many tokens it has drafted. None could end the answer.
 int Sequence::make_draft(int limit, int neighbours, float row_cost) {
     constexpr int kMostMasked = 15;  // each costs the client a mask, and may wait as logits
-    if (!may_draft() || !draft_.empty()) return 0;
+    if (!drafter_ || !generation_.speculation || !may_draft() || !draft_.empty()) return 0;
+    const auto& announce = generation_.speculation->announce;
     const int left = std::min(generation_.max_tokens - (size() - prompt_size_), context_ - size());
     limit = std::min({limit, left - 1, generation_.mask ? kMostMasked : limit});
     draft_ = drafter_->draft(limit, neighbours, row_cost);
     const std::vector<int>& ends = generation_.end_tokens;
     draft_.erase(std::find_first_of(draft_.begin(), draft_.end(), ends.begin(), ends.end()),
                  draft_.end());
-    if (generation_.mask && !draft_.empty()) generation_.speculation->announce(draft_);
+    if (generation_.mask && !draft_.empty()) announce(draft_);
     outcome_.drafted += draft_size();
     return draft_size();
 }
