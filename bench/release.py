@@ -75,9 +75,7 @@ def served(version, photos):
 
     with version.start(HERE, "-m", "vlmhost", "serve", "--local", "--port=0") as server:
         try:
-            words = (word for line in server.stderr for word in line.split())
-            address = next(word for word in words if word.startswith("http://")).rstrip(".,")
-            address = address.removesuffix("/v1") + "/v1/chat/completions"
+            address = server.stdout.readline().strip() + "/chat/completions"
             ask(photos[0])
             began = time.perf_counter()
             with ThreadPoolExecutor(4) as clients:
@@ -111,6 +109,11 @@ def jobs(ours, release, given, work):
         "ask": ("`ask` about a photo, 32 tokens", *both(seconds, "ask", "-n32", "-i", PHOTO)),
         "keep": ("Four of those with `--keep`", *both(kept_loop, photos[:4])),
         "batch": ("`batch` of 9 photos", *both(seconds_of_batch, *photos, "-n32")),
+        "plain": (
+            "The same; ours with `--no-text-layer`",
+            partial(seconds_of_batch, ours, *photos, "-n32", "--no-text-layer"),
+            partial(seconds_of_batch, release, *photos, "-n32"),
+        ),
         "serve": ("`serve`, 8 photos from 4 clients", *both(served, photos)),
         "caption": ("Decoding 100 tokens of a caption", *both(decoding, "-i", PHOTO, "-n128")),
         "schema": (
