@@ -51,6 +51,11 @@ def pytest_addoption(parser):
     parser.addoption("--without-torch", action="store_true", help="skip the tests that need torch")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ocr") and item.config.getoption("--without-torch"):
+        pytest.skip("It needs OCR.")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
     return _skipped_without_torch((yield), collector)

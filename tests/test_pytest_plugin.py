@@ -50,6 +50,7 @@ def test_with_no_phone_a_test_fails(rig, suite):
     assert "1 failed, 1 passed" in done.stdout
 
 
+@pytest.mark.ocr
 def test_the_manuals_example_and_failures_that_quote_no_password(rig, android, suite, tmp_path):
     example = code_in((ROOT / "docs/pytest.md").read_text().partition("\n## ")[0], "python")
     failures = f"""

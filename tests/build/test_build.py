@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,7 +77,7 @@ def test_zig_takes_over_from_a_system_compiler_that_fails(tmp_path, monkeypatch)
     by_zig.path.parent.mkdir(parents=True)
     by_zig.path.touch()  # test_install.py has Zig really build it
 
-    done = vlmhost("build").ok()
+    done = vlmhost("-m", "vlmhost", "build", program=[sys.executable]).ok()  # with the same Zig
     assert done.stdout == f"{by_zig.path}\n"
     assert "cannot build the runner, so Zig does: c++: error: no C++17 here" in done.stderr
     calls.unlink()

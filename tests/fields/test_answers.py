@@ -49,6 +49,7 @@ def test_a_cut_answer_has_its_text_and_no_fields(session):
     assert not answer.fields
 
 
+@pytest.mark.ocr
 def test_the_server_streams_only_what_fits_the_schema(digits, receipt):
     form = {"type": "json_schema", "json_schema": {"name": "receipt", "schema": ORDINARY}}
     with serving(*digits) as server:
@@ -61,6 +62,7 @@ def test_the_server_streams_only_what_fits_the_schema(digits, receipt):
     assert choices[-1].fields["total"]["line"] == "Total 9.00"
 
 
+@pytest.mark.ocr
 def test_a_kept_chat_asks_for_fields_and_retries_them(digits, receipt, keepers):
     script = "/fields date:date,total:money\n/retry\n"
     chat = vlmhost("chat", *digits, "--keep=30", "-i", receipt, stdin=script).ok()

@@ -16,6 +16,8 @@ from vlmhost.text_layer.finder import LayerFinder
 from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.verdict import judge
 
+pytestmark = pytest.mark.ocr
+
 
 @pytest.fixture
 def settings(tmp_path, monkeypatch):

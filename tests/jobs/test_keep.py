@@ -5,7 +5,6 @@ import shlex
 import shutil
 import signal
 import stat
-import sys
 
 import pytest
 
@@ -14,6 +13,7 @@ from tests.support.families import InProcess
 from tests.support.running import (
     CAT,
     COFFEE,
+    PYTHON,
     ROOT,
     VLMHOST,
     Finished,
@@ -104,6 +104,7 @@ def test_pages_that_are_read_together_share_the_kept_model(doctags_model, keeper
     assert (keepers.runner(), keepers.only().commands) == (runner, 2)
 
 
+@pytest.mark.ocr
 def test_one_kept_model_answers_with_the_text_layer_and_without(kept, tmp_path):
     order_list(2).save(shot := tmp_path / "shot.png")
     calls = [kept("-i", shot, "--json", *flags) for flags in ([], ["--no-text-layer"], [])]
@@ -118,7 +119,7 @@ def test_a_warm_call_imports_next_to_nothing(kept, words):
     kept("Hi").ok()
     report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     script = f"{report}; from vlmhost.__main__ import main; main()"
-    modules = vlmhost(*words, "Hi", program=[sys.executable, "-c", script]).ok().stdout.split()
+    modules = vlmhost(*words, "Hi", program=[PYTHON, "-c", script]).ok().stdout.split()
     assert "vlmhost.jobs.keep.caller" in modules
     assert not {"click", "PIL", "tokenizers", "dataclasses", "json", "subprocess"} & set(modules)
 

@@ -106,6 +106,7 @@ FOUND = {"found": True, "box": [*BOX], "centre": [*CENTRE], "width": 360, "heigh
 FOUND |= {"source": "model", "message": ""}
 
 
+@pytest.mark.ocr
 def test_it_only_looks_unless_taps_are_allowed(rig, phone, pointer, doctags_model):
     taps = showing(phone, login_screen())
     models = ["-m", pointer, "--image-tokens=16", "--reading-model", doctags_model]
@@ -163,6 +164,7 @@ def test_tapping(rig, phone, pointer):
     asyncio.run(use())
 
 
+@pytest.mark.ocr
 def test_an_agent_signs_in_by_labels_with_no_model(rig, android, tmp_path):
     async def use():
         env = {"VLMHOST_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
@@ -192,6 +194,7 @@ def test_an_agent_signs_in_by_labels_with_no_model(rig, android, tmp_path):
     assert list(tmp_path.glob("**/*.gguf")) == []
 
 
+@pytest.mark.ocr
 def test_a_yes_or_a_no_must_hold_up(rig, android, model):
     android.app.open("settings")
 

@@ -79,6 +79,7 @@ def test_it_waits_for_a_label_with_no_model(rig, android):
     assert android.inputs == []
 
 
+@pytest.mark.ocr
 def test_a_yes_or_a_no_must_hold_up(rig, android, tiny):
     android.app.open("settings")
     watch = ["watch", "--local", *tiny, "--screen", "--choices=yes,no", "--interval=0", "--json"]

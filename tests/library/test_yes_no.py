@@ -1,5 +1,6 @@
 """Yes or no about a screen, through `ask` and Python."""
 
+import pytest
 from PIL import Image, ImageChops
 
 from tests.support.android.mail import mail_app
@@ -9,6 +10,7 @@ from tests.support.running import CAT
 from vlmhost.inputs.screenshots import looks_like_a_screenshot
 
 
+@pytest.mark.ocr
 def test_the_tree_of_a_live_screen_decides_and_says_so(rig, android, tiny):
     android.app.open("settings")
     ask = ["ask", *tiny, "--screen", "--choices=yes,no", "--expect=yes"]

@@ -153,8 +153,9 @@ def device_json_fields(rig):
 
 def verify_json_fields(checkpoint):
     exact = ["--weights=f16", "--precision=high"]
-    (record,) = vlmhost("verify", "--local", "-m", checkpoint, *exact, "-n", 2, "--json").records
-    return _fields(record)
+    done = vlmhost("verify", "--local", "-m", checkpoint, *exact, "-n", 2, "--json")
+    assert done.records, done.stderr
+    return _fields(done.records[0])
 
 
 def exit_statuses():

@@ -18,6 +18,8 @@ from vlmhost.text_layer import doubts, store
 from vlmhost.text_layer.finder import LayerFinder
 from vlmhost.text_layer.layer import TextLayer
 
+pytestmark = pytest.mark.ocr
+
 
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):

@@ -12,6 +12,8 @@ from vlmhost.library.screen.saved import saved_screen
 from vlmhost.text_layer.finder import LayerFinder
 from vlmhost.text_layer.yes_no.examine import examine
 
+pytestmark = pytest.mark.ocr
+
 FINDER = LayerFinder(Reporter(), 1)
 PHOTOS = Page(View("No photos"), View("Error: upload failed"), Button("Log in"))
 

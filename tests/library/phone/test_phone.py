@@ -10,6 +10,8 @@ from tests.support.remote import Remote
 from tests.support.running import eventually, vlmhost
 from vlmhost import CannotTellError, CheckError, DeviceError, InputError, Snapshot
 
+pytestmark = pytest.mark.ocr
+
 PASSWORD = '-it\'s 100%s "$HOME" \\o/'
 
 

@@ -9,6 +9,8 @@ from PIL import Image
 from tests.support.android.mail import mail_app
 from vlmhost import CannotTellError, CheckError, InputError, Snapshot
 
+pytestmark = pytest.mark.ocr
+
 APP = mail_app("settings")
 
 

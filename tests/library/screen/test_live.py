@@ -8,6 +8,8 @@ from tests.support.remote import Remote
 from tests.support.running import eventually
 from vlmhost.adb import views
 
+pytestmark = pytest.mark.ocr
+
 SETUP = """
 from vlmhost.adb import server, views
 from vlmhost.base.progress import Reporter

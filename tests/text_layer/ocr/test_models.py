@@ -18,6 +18,8 @@ from vlmhost.text_layer import doubts
 from vlmhost.text_layer.finder import LayerFinder
 from vlmhost.text_layer.ocr import files
 
+pytestmark = pytest.mark.ocr
+
 FLAT = Path(os.environ[files.VARIABLE])
 
 

@@ -14,6 +14,8 @@ from vlmhost.text_layer.ocr import files, scripts
 from vlmhost.text_layer.ocr.engine import MAX_LINES, Engine
 from vlmhost.text_layer.ocr.recogniser import Recogniser
 
+pytestmark = pytest.mark.ocr
+
 
 @pytest.fixture(scope="module")
 def engine():

@@ -21,6 +21,8 @@ from vlmhost.inputs.pages import PagedFile
 from vlmhost.text_layer import doubts
 from vlmhost.text_layer.finder import LayerFinder
 
+pytestmark = pytest.mark.ocr
+
 SHOWN = text("Total 86.40", y=760)
 SECRET = "paying 999"
 RENT = "The yearly rent is 86 pounds"

@@ -74,6 +74,7 @@ def test_a_ligature_is_its_letters(lines):
     assert lines(written(text("\\001rst of\\001ce"), font=font)) == ["first office"]
 
 
+@pytest.mark.ocr
 def test_a_ligature_that_the_map_lacks_is_learnt_from_the_pixels(lines):
     font = MAPPED.replace("/WinAnsiEncoding", "<< /Differences [1 /fi] >>")
     data = written(text("the \\001rst bene\\001t"), font_map({"\1": "\ue001"}), font=font)

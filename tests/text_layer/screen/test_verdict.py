@@ -15,6 +15,8 @@ from vlmhost.library.screen.scrolling import has_moved
 from vlmhost.text_layer.screen.query import Query
 from vlmhost.text_layer.screen.verdict import judge, judge_target, status_of
 
+pytestmark = pytest.mark.ocr
+
 HOLDS, FAILS, UNSURE = "holds", "fails", "cannot tell"
 RUSSIAN = "\u041e\u0448\u0438\u0431\u043a\u0430"
 
