@@ -67,6 +67,7 @@ def test_requests_that_memory_keeps_waiting_go_to_whichever_device_is_idle_first
         assert on_a.to_dict()["device"] == "a"
 
 
+@pytest.mark.slow  # it builds the shim
 def test_the_pool_uses_all_lanes_once_a_gpu_has_fallen_back_to_the_cpu(
     model, runner, tmp_path, monkeypatch
 ):
