@@ -290,7 +290,7 @@ def test_nested_models():
     assert (receipt.vendor.name, receipt.due_date) == ("Corner Books Ltd", None)
     assert receipt.issued.isoformat() == "2025-04-03T14:05:00+00:00"
     assert [each.total for each in receipt.items] == [Decimal("5.50"), 2, 3]
-    assert re.findall(r'"total": ([\d.]+)', found.text) == ["5.50", "2.00", "3"]
+    assert re.findall(r'"total": "?([\d.]+)', found.text) == ["5.50", "2.00", "3"]
     assert found.fields["items[1].total"].line == "Pen 2.00"
     assert flags(found) == dict.fromkeys(("items[2].name", "items[2].total"), ("not_on_page",))
 
