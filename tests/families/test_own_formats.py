@@ -11,6 +11,7 @@ from vlmhost.modelfile.think_block import ThinkFormat
 from vlmhost.modelfile.tool_calls import Call, CallFormat, Function
 from vlmhost.prompt.builder import PromptBuilder
 from vlmhost.prompt.messages import Message
+from vlmhost.protocol import allows
 
 THOUGHTS = ThinkFormat("[THINK]", "[/THINK]", temperature=1, top_p=1, top_k=5)
 CALLS = CallFormat(
@@ -61,7 +62,7 @@ def test_calls_are_held_to_the_format_and_read_from_it(info, prompts):
     def is_allowed(answer):
         mask, ids = calls.masker(vocabulary_of(info)), prompts.encode_answer(answer)
         steps = enumerate([*ids, qwen.END_OF_TURN])
-        return all(mask(ids[:at])[id // 8] >> id % 8 & 1 for at, id in steps)
+        return all(allows(mask(ids[:at]), id) for at, id in steps)
 
     call = '[CALL/]add({"a": 12})[END]'
     assert is_allowed(f"ALL right. {call}")

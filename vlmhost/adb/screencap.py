@@ -5,9 +5,8 @@ from contextlib import closing
 
 from vlmhost.adb import raw_frame
 from vlmhost.adb.shell import Link, StdoutReader
+from vlmhost.inputs import png_chunks
 from vlmhost.inputs.pictures import MAX_BYTES, Screenshot
-
-_PNG = b"\x89PNG\r\n\x1a\n"
 
 # Bytes a second. At this rate a frame of 1080 x 2400 takes half a second, and USB 2 is faster.
 _LEAST_SPEED = 20e6
@@ -20,13 +19,13 @@ _without_raw: set[Link] = set()  # too slow, or of a format that we do not know
 def capture(link: Link, flags: str = "") -> tuple[Screenshot | None, str]:
     """The picture, and all the text that came with it. Some drivers print theirs on stdout."""
     is_wifi = link.is_wireless and not link.listed_as.startswith(("127.", "localhost:"))
-    if is_wifi or link in _without_raw:
-        return _parsed(link, *_output(link, f"-p {flags}"))
-    picture, message = _parsed(link, *_output(link, flags))
-    if picture is None:
-        picture, message = _parsed(link, *_output(link, f"-p {flags}"))
+    if not (is_wifi or link in _without_raw):
+        picture, message = _parsed(link, *_output(link, flags))
         if picture:
-            _without_raw.add(link)
+            return picture, message
+    picture, message = _parsed(link, *_output(link, f"-p {flags}"))
+    if picture:
+        _without_raw.add(link)
     return picture, message
 
 
@@ -47,7 +46,7 @@ def _parsed(link: Link, output: bytes, stderr: str) -> tuple[Screenshot | None, 
     if raw_frame.pixel_bytes(output):
         text, data = b"", raw_frame.as_bmp(output)
     else:
-        text, signature, rest = output.partition(_PNG)
+        text, signature, rest = output.partition(png_chunks.SIGNATURE)
         data = signature + rest
     picture = Screenshot(f"the screen of {link.serial}", data) if data else None
     return picture, " ".join(f"{stderr} {text[:500].decode(errors='replace')}".split())

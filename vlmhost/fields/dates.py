@@ -141,7 +141,7 @@ def _months_named(word: str) -> list[int]:
 
 @cache
 def _foreign_months() -> dict[str, set[int]]:
-    """From the Unicode CLDR. Loading takes a fifth of a second."""
+    """From the Unicode CLDR. Loading takes a third of a second."""
     from babel import Locale
 
     months: dict[str, set[int]] = {"mrz": {3}, "maerz": {3}, "janner": {1}}  # not in its German

@@ -133,10 +133,11 @@ class _Merging:
             return [block, *self._in_figure(runs)]
         if block.kind == blocks.TABLE:
             return self._table(block, runs)
-        printed, said = key_of("".join(run.text for run in flat(rows_of(runs)))), said_in(block)
+        rows = rows_of(runs)
+        printed, said = key_of("".join(run.text for run in flat(rows))), said_in(block)
         if block.kind == blocks.FORMULA:  # a layer has its characters, but not its shape
             return [block, *self._lacking(said, runs, _TELLING)]
-        has_more_items = any(row[0].text[0] in blocks.BULLETS for row in rows_of(runs)[1:])
+        has_more_items = any(row[0].text[0] in blocks.BULLETS for row in rows[1:])
         if has_more_items and block.kind in (blocks.TEXT, blocks.ITEM):
             return None
         if fuzz.ratio(printed, said) < _ALIKE and not self._is_mostly_unread(block, runs):

@@ -15,6 +15,7 @@ _BOXES = {"\u2610": blocks.UNTICKED, "\u2611": blocks.TICKED, "\u2612": blocks.T
 def filled(block: Block, runs: Sequence[Run], wording: Wording) -> Block:
     """`block` has the model's reading, or else only a kind."""
     text: Text
+    printed_box = box_of(runs)
     if block.kind == blocks.CODE:
         text, sources = (Span(_as_typed(runs)),), frozenset(run.source for run in runs)
         said, printed = block.plain, blocks.plain(text)
@@ -24,7 +25,7 @@ def filled(block: Block, runs: Sequence[Run], wording: Wording) -> Block:
         ):
             text = block.text
     else:
-        text, sources = wording.text(runs, block.text, block.box or box_of(runs))
+        text, sources = wording.text(runs, block.text, block.box or printed_box)
     kind, marker = block.kind, ""
     if kind == blocks.ITEM:
         marker, text = blocks.without_marker(text)
@@ -35,8 +36,8 @@ def filled(block: Block, runs: Sequence[Run], wording: Wording) -> Block:
         kind=kind,
         text=text,
         marker=marker,
-        box=block.box if block.box and blocks.MODEL in sources else box_of(runs),
-        indent=box_of(rows_of(runs)[0]).left - box_of(runs).left,
+        box=block.box if block.box and blocks.MODEL in sources else printed_box,
+        indent=box_of(rows_of(runs)[0]).left - printed_box.left,
         size=statistics.median(run.size for run in runs),
         is_bold=all(run.is_bold for run in runs),
         sources=sources,
