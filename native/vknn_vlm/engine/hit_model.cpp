@@ -6,7 +6,7 @@
 namespace vknn {
 namespace {
 
-// Tuned on real pages, receipts and captions.
+// Tuned on the DocTags of real pages.
 constexpr float kMissPrior = 0.2F;
 constexpr float kKindRate = 0.4F;
 constexpr float kTokenRate = 1;

@@ -1,4 +1,4 @@
-// What one more row adds to a decoding pass. That differs fourfold between CPUs, so it is measured.
+// What one more row adds to a decoding pass. That differs widely between CPUs, so it is measured.
 #pragma once
 
 #include <algorithm>
