@@ -19,7 +19,7 @@ void run_linear(const char* weights, int rows) {
         zeros<float>(),
         kOutputs};
     trace_mark();
-    KERNELS.linear(job, {0, rows, 0, kOutputs / kPanel, 1});
+    KERNELS.linear.multiply(job, {0, rows, 0, kOutputs / kPanel, 1});
     trace_mark();
 }
 

@@ -1,6 +1,7 @@
 // A row's results must not depend on the rows that are computed with it, bit for bit.
 #include <utility>
 
+#include "cpu/contest.h"
 #include "harness.h"
 
 namespace vknn::test {
@@ -76,8 +77,9 @@ TEST_CASE("a linear layer gives the same bits for every number of sequences that
     for (const auto& [type, group] : {std::pair{WeightType::f16, kMinGroup},
                                       {WeightType::q8, kMinGroup},
                                       {WeightType::q8, 288},
+                                      {WeightType::q8, 1152},
                                       {WeightType::q4, kMinGroup}}) {
-        const RandomMatrix weights(Random(4), 40, 572, type, group);
+        const RandomMatrix weights(Random(4), 72, 1148, type, group);
         for_each_backend(Precision::low, [&](Backend& backend) {
             if (backend.min_invariant_rows() > 1) return;
             const Floats whole = multiply(backend, weights.matrix(), Epilogue::store, 53);
@@ -85,6 +87,19 @@ TEST_CASE("a linear layer gives the same bits for every number of sequences that
                 CHECK((multiply(backend, weights.matrix(), Epilogue::store, rows) == whole));
             }
         });
+    }
+}
+
+TEST_CASE("a contest ends with the quicker way, whatever delayed some of its runs") {
+    for (const bool is_first_quicker : {false, true}) {
+        cpu::Contest contest;
+        int slower_runs = 0;
+        for (int run = 0; run < 100; ++run) {
+            const bool is_quicker = contest.is_first_next() == is_first_quicker;
+            slower_runs += is_quicker ? 0 : 1;
+            contest.add(is_quicker ? (run < 4 || run > 50 ? 9 : 1) : 2);
+        }
+        CHECK(slower_runs == 6);
     }
 }
 

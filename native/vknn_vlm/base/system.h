@@ -20,6 +20,7 @@ int64_t peak_memory_bytes();
 // Whether every core has these Arm extensions. Only for an Arm build.
 bool has_dotprod();
 bool has_i8mm();
+bool has_sme2();
 
 // How many cores are worth a thread, where /sys does not describe them.
 int fast_core_count();

@@ -4,6 +4,7 @@
 #include <arm_neon.h>
 
 #include "cpu/kernels/all.h"
+#include "cpu/kernels/tile_gemm.h"
 
 namespace vknn::cpu {
 
@@ -13,18 +14,19 @@ struct Arm {
     using Floats = float __attribute__((vector_size(16)));
     using Ints = int32_t __attribute__((vector_size(16)));
 
+    using BlockWeights = int8x16_t[kMinGroup / 4];
+    template <int Bits>
+    using BlockGemm = TileGemm<Set, Bits, 12>;
+
     static constexpr int kLanes = 4;
     static constexpr TileShape kFloatTile = {4, 1};
     static constexpr TileShape kIntTile = {4, 1};
     static constexpr TileShape kAttentionTile = kIntTile;
-    static constexpr int kStripVectors = 2;
-    static constexpr int kStripRows = 2;
     static constexpr bool kFusesMultiplyAdd = true;
     static constexpr bool kWidensHalvesOnce = true;
     static constexpr bool kMultipliesByLane = true;
-    static constexpr bool kOverwritesAddend = true;
     static constexpr int kRowPanels = 2;
-    static constexpr bool kPairsRows = false;
+    static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = false;
     static constexpr int kDensestProducts = 16;
 
@@ -93,18 +95,43 @@ struct Arm {
     };
     using LevelDot = Dot<8>;
 
-    // Nibbles come with their sign, times 16, so that all rows' sums start from the same value.
+    // Nibbles come with their sign, so that all rows' sums start from the same value.
     template <int Bits>
-    struct StripDot : Dot<8> {
-        static constexpr float kUnit = Bits == 4 ? 0.0625F : 1;
-
-        template <int Quad>
-        static typename Dot<8>::Quads load(const int8_t* octet) {
-            if constexpr (Bits == 8) return Dot<8>::template load<Quad>(octet);
-            const int8x16_t both = veorq_s8(vld1q_s8(octet), vdupq_n_s8(-0x78));
-            return {Quad == 0 ? vshlq_n_s8(both, 4) : vandq_s8(both, vdupq_n_s8(-0x10))};
+    VKNN_INLINED static void load_block(const int8_t* from, BlockWeights& weights) {
+        VKNN_UNROLL for (size_t i = 0; i < kMinGroup / 4; i += 2, from += size_t{kPanel} * Bits) {
+            if constexpr (Bits == 8) {
+                weights[i] = vld1q_s8(from);
+                weights[i + 1] = vld1q_s8(from + kQuadBytes);
+            } else {
+                const int8x16_t both = veorq_s8(vld1q_s8(from), vdupq_n_s8(-0x78));
+                weights[i] = vshlq_n_s8(both, 4);
+                weights[i + 1] = vandq_s8(both, vdupq_n_s8(-0x10));
+            }
         }
-    };
+    }
+
+    VKNN_INLINED static void dot_pair(Ints (&sums)[2], const BlockWeights& weights,
+                                      const int8_t* left) {
+        VKNN_UNROLL for (size_t i = 0; i < kMinGroup / 4; i += 4) {
+            VKNN_UNROLL for (size_t r = 0; r < 2; ++r) {
+                const int8x16_t row = vld1q_s8(left + r * kMinGroup + 4 * i);
+                sums[r] = sdot<0>(sums[r], weights[i], vget_low_s8(row));
+                sums[r] = sdot<1>(sums[r], weights[i + 1], vget_low_s8(row));
+                sums[r] = sdot<0>(sums[r], weights[i + 2], vget_high_s8(row));
+                sums[r] = sdot<1>(sums[r], weights[i + 3], vget_high_s8(row));
+            }
+        }
+    }
+
+    template <int Row>
+    static Floats by_output(Floats four) {
+        return four;
+    }
+    template <int Row>
+    static Floats by_row(const float* two) {
+        return broadcast<Floats>(two[Row]);
+    }
+    static void as_rows(Floats (& /*pair*/)[2]) {}
 };
 
 }  // namespace vknn::cpu

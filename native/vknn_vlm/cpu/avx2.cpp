@@ -1,10 +1,15 @@
 // x86-64 with AVX2, FMA and F16C.
 #include <immintrin.h>
 
+#include <type_traits>
+
 #include "cpu/kernels/all.h"
+#include "cpu/kernels/strip_gemm.h"
 
 namespace vknn::cpu {
 namespace {
+
+struct WordGemm;
 
 struct Avx2 {
     using Floats = float __attribute__((vector_size(32)));
@@ -12,7 +17,7 @@ struct Avx2 {
     template <int Bits>
     struct Dot;
     template <int Bits>
-    using StripDot = Dot<Bits>;
+    using BlockGemm = std::conditional_t<Bits == 8, WordGemm, StripGemm<Avx2, Bits, 1, 4>>;
     struct UnsignedDot;
     struct LevelDot;
 
@@ -20,14 +25,11 @@ struct Avx2 {
     static constexpr TileShape kFloatTile = {6, 1};
     static constexpr TileShape kIntTile = {4, 1};
     static constexpr TileShape kAttentionTile = kIntTile;
-    static constexpr int kStripVectors = 1;
-    static constexpr int kStripRows = 4;
     static constexpr bool kFusesMultiplyAdd = true;
     static constexpr bool kWidensHalvesOnce = false;
     static constexpr bool kMultipliesByLane = false;
-    static constexpr bool kOverwritesAddend = false;
     static constexpr int kRowPanels = 4;
-    static constexpr bool kPairsRows = false;
+    static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = true;
     static constexpr int kDensestProducts = 16;
 
@@ -68,7 +70,6 @@ struct Avx2 {
 template <>
 struct Avx2::Dot<8> {
     using Quads = Ints;
-    static constexpr float kUnit = 1;
     static constexpr int kOffset = 0;
 
     static void store(Ints values, int8_t* to) {
@@ -128,6 +129,85 @@ struct Avx2::Dot<4> : Dot<8> {
     static Ints dot(Ints sums, Quads w, const int8_t* a) {
         const __m256i pairs = _mm256_maddubs_epi16(raw(w), quad_of(a, Quad));
         return settled(bit_cast<Ints>(_mm256_add_epi16(raw(sums), pairs)));
+    }
+};
+
+// The BlockGemm for q8. In 16 bits, 32 products take two multiplications and two additions, which
+// suit the pipelines better than Dot<8>'s instructions. On a Zen 3 that is 6% quicker for 48 rows,
+// and a fifth for 4. Winograd's inner product, which halves the multiplications, was no quicker.
+//
+// Of every four columns, the even ones and the odd ones each make a pair of words. A weight stays
+// in the upper byte of its word, which saves a shift, so the sums come times 256.
+struct WordGemm {
+    using Floats = Avx2::Floats;
+    using Ints = Avx2::Ints;
+    using Product = BlockProduct<Avx2, 8>;
+    using Row = int32_t[2][kMinGroup / 4];  // the pairs of even columns, and of odd ones
+    static constexpr size_t kRows = 6;
+
+    VKNN_APART static void run(const Product& product) {
+        const size_t rows = product.task.rows;
+        const size_t panels = product.task.panels;
+        clear<Floats>(product.c, rows * kTaskCols);
+        product.each_block(0, 0, product.a.depth, [&](const Block& block) VKNN_INLINED {
+            alignas(32) Row words[kTaskRows];
+            for (size_t r = 0; r < rows; ++r) {
+                const auto bytes = load<__m256i>(block.left + r * kMinGroup);
+                store(_mm256_srai_epi16(_mm256_slli_epi16(bytes, 8), 8), words[r][0]);
+                store(_mm256_srai_epi16(bytes, 8), words[r][1]);
+            }
+            Product::prefetch_scales(block, panels);
+            for (size_t p = 0; p < panels; ++p) {
+                product.prefetch_after(block, 2 * p);
+                product.prefetch_after(block, 2 * p + 1);
+                const Half* stored = block.scales + p * block.scale_stride;
+                const Floats scales[] = {Avx2::load(stored) / 256, Avx2::load(stored + 8) / 256};
+                cover<kRows>(block, p, words, scales, 0);
+            }
+        });
+    }
+
+    template <size_t R>
+    VKNN_INLINED static void cover(const Block& block, size_t panel, const Row* words,
+                                   const Floats* scales, size_t row) {
+        const size_t rows = block.rows;
+        for (; row + R <= rows; row += R) {
+            tile<R>(block.right + panel * block.panel_stride, scales, words + row,
+                    block.left_scales + row, block.totals + row * kTaskCols + panel * kPanel);
+        }
+        if constexpr (R > 1) {
+            if (row < rows) cover<R - 1>(block, panel, words, scales, row);
+        }
+    }
+
+    template <size_t R>
+    VKNN_APART static void tile(const int8_t* right, const Floats* scales, const Row* words,
+                                const float* left_scales, float* totals) {
+        const __m256i upper_bytes = _mm256_set1_epi16(-0x100);
+        Ints sums[R][2] = {};
+        VKNN_UNROLL for (size_t i = 0; i < kMinGroup / 2; ++i) {
+            __m256i weights[2];
+            VKNN_UNROLL for (size_t v = 0; v < 2; ++v) {
+                const auto bytes = load<__m256i>(right + i / 2 * kQuadBytes + 32 * v);
+                weights[v] = i % 2 == 0 ? _mm256_slli_epi16(bytes, 8) : bytes & upper_bytes;
+            }
+            VKNN_UNROLL for (size_t r = 0; r < R; ++r) {
+                const __m256i pair = _mm256_set1_epi32(words[r][i % 2][i / 2]);
+                VKNN_UNROLL for (size_t v = 0; v < 2; ++v) {
+                    const auto products = bit_cast<Ints>(_mm256_madd_epi16(pair, weights[v]));
+                    sums[r][v] = Avx2::settled(sums[r][v] + products);
+                }
+            }
+            asm("" : "+r"(right));  // or the bytes would be kept for the odd columns, on the stack
+        }
+        VKNN_UNROLL for (size_t r = 0; r < R; ++r) {
+            const auto left_scale = broadcast<Floats>(left_scales[r]);
+            VKNN_UNROLL for (size_t v = 0; v < 2; ++v) {
+                const Floats scaled = __builtin_convertvector(sums[r][v], Floats) * scales[v];
+                float* total = totals + r * kTaskCols + v * Avx2::kLanes;
+                store(Avx2::multiply_add(scaled, left_scale, load<Floats>(total)), total);
+            }
+        }
     }
 };
 

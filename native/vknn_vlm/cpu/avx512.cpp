@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 #include "cpu/kernels/all.h"
+#include "cpu/kernels/strip_gemm.h"
 
 namespace vknn::cpu {
 namespace {
@@ -14,14 +15,11 @@ struct Avx512 {
     static constexpr TileShape kFloatTile = {6, 4};
     static constexpr TileShape kIntTile = {6, 4};
     static constexpr TileShape kAttentionTile = {8, 3};
-    static constexpr int kStripVectors = 2;
-    static constexpr int kStripRows = 3;  // 5% quicker than 4 on a Zen 4
     static constexpr bool kFusesMultiplyAdd = true;
     static constexpr bool kWidensHalvesOnce = false;
     static constexpr bool kMultipliesByLane = false;
-    static constexpr bool kOverwritesAddend = false;
     static constexpr int kRowPanels = 4;
-    static constexpr bool kPairsRows = false;
+    static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = true;
     static constexpr int kDensestProducts = 64;
 
@@ -53,7 +51,6 @@ struct Avx512 {
     template <int Bits>
     struct Dot {
         using Quads = Ints;
-        static constexpr float kUnit = 1;
         static constexpr int kOffset = 1 << (Bits - 1);
 
         static void store(Ints values, int8_t* to) { store_bytes(values, to); }
@@ -74,7 +71,7 @@ struct Avx512 {
     };
 
     template <int Bits>
-    using StripDot = Dot<Bits>;
+    using BlockGemm = StripGemm<Avx512, Bits, 2, 3>;  // 5% quicker than 4 rows on a Zen 4
 
     struct LevelDot : Dot<8> {
         static constexpr int kOffset = 0;

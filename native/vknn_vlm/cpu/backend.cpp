@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "base/error.h"
 #include "base/mapping.h"
 #include "base/stopwatch.h"
+#include "cpu/contest.h"
 #include "cpu/host_backend.h"
 #include "cpu/kv_cache.h"
 #include "cpu/recurrence.h"
@@ -65,16 +68,31 @@ public:
     }
 
     void linear(Rows in, const Weights& weights, Epilogue epilogue, Rows out) override {
-        const LinearJob job = prepare(in, weights, epilogue, out);
-        in.count <= kMaxStreamedRows ? gemv(job, in.count) : gemm(job, in.count);
+        const Linear& layer = static_cast<const MappedWeights&>(weights).layer;
+        if (in.count <= kMaxStreamedRows) {
+            return gemv(prepare(kernels_.linear, in, layer, epilogue, out), in.count);
+        }
+        const auto run = [&](const LinearKernels& kernels) {
+            gemm(kernels, prepare(kernels, in, layer, epilogue, out), in.count);
+        };
+        if (!kernels_.matrix_unit || in.count <= kRowsAtOnce || !quantises(layer.matrix)) {
+            return run(kernels_.linear);
+        }
+        // Cores share a matrix unit, so only a timing with all threads tells whether it is quicker.
+        const Matrix& m = layer.matrix;
+        Contest& contest = contests_[{m.type, m.rows, m.cols, ceil_div(in.count, kTaskRows)}];
+        const Stopwatch clock;
+        run(contest.is_first_next() ? *kernels_.matrix_unit : kernels_.linear);
+        contest.add(clock.ms() / in.count);
     }
 
     void linear_panels(Rows in, const Weights& weights, const std::vector<int>& panels,
                        Rows out) override {
         constexpr int kPanelsAtOnce = 8;
-        const LinearJob job = prepare(in, weights, Epilogue::store, out);
+        const Linear& layer = static_cast<const MappedWeights&>(weights).layer;
+        const LinearJob job = prepare(kernels_.linear, in, layer, Epilogue::store, out);
         pool_.run_in_batches(static_cast<int>(panels.size()), kPanelsAtOnce, [&](int i) {
-            kernels_.linear(job, {0, 1, static_cast<size_t>(panels[i]), 1, 1});
+            kernels_.linear.multiply(job, {0, 1, static_cast<size_t>(panels[i]), 1, 1});
         });
     }
 
@@ -117,14 +135,13 @@ private:
     static constexpr int kMaxStreamedRows = 8;
 
     // Applies the layer's norm to the inputs, and quantises them.
-    LinearJob prepare(Rows in, const Weights& handle, Epilogue epilogue, Rows out) {
-        const auto& weights = static_cast<const MappedWeights&>(handle);
-        const Matrix& matrix = weights.layer.matrix;
-        const Norm& norm = weights.layer.norm;
+    LinearJob prepare(const LinearKernels& kernels, Rows in, const Linear& layer, Epilogue epilogue,
+                      Rows out) {
+        const Matrix& matrix = layer.matrix;
+        const Norm& norm = layer.norm;
         float* inputs = norm.gain ? at_least<float>(normed_, in.size()) : at(in);
-        const LinearJob job = {
-            matrix,  weights.layer.bias, epilogue, inputs, scratch_for(matrix, in.count),
-            at(out), out.width};
+        const LinearJob job = {matrix,  layer.bias, epilogue, inputs, scratch_for(matrix, in.count),
+                               at(out), out.width};
         if (norm.gain || job.quantised.block != 0) {
             pool_.run_in_batches(in.count, kRowsAtOnce, [&](size_t row) {
                 // A normed row is not needed once it is quantised, so a task reuses one row.
@@ -132,22 +149,22 @@ private:
                     norm.gain && job.quantised.block != 0 ? row / kRowsAtOnce : row;
                 float* input = inputs + scratch_row * in.width;
                 if (norm.gain) kernels_.norm(norm, in.width, at(in, row), input);
-                if (job.quantised.block != 0) kernels_.quantise(job, input, row);
+                if (job.quantised.block != 0) kernels.quantise(job, input, row);
             });
         }
         return job;
     }
 
     // Consecutive tasks use the same input rows, so that those stay in cache.
-    void gemm(const LinearJob& job, int rows) {
+    void gemm(const LinearKernels& kernels, const LinearJob& job, int rows) {
         const int panels = panel_count(job.weights);
         const int columns = ceil_div(panels, kTaskPanels);
         pool_.run(ceil_div(rows, kTaskRows) * columns, [&](int task) {
             const int row = task / columns * kTaskRows;
             const int panel = task % columns * kTaskPanels;
-            kernels_.linear(job,
-                            {static_cast<size_t>(row), std::min(kTaskRows, rows - row),
-                             static_cast<size_t>(panel), std::min(kTaskPanels, panels - panel), 1});
+            kernels.multiply(
+                job, {static_cast<size_t>(row), std::min(kTaskRows, rows - row),
+                      static_cast<size_t>(panel), std::min(kTaskPanels, panels - panel), 1});
         });
     }
 
@@ -168,15 +185,20 @@ private:
             const size_t count = std::min(share, panels - first);
             const size_t spacing = ceil_div<size_t>(count, kTaskPanels);
             for (size_t i = 0; i < spacing; ++i) {
-                kernels_.linear(job, {0, rows, first + i,
-                                      static_cast<int>(ceil_div(count - i, spacing)), spacing});
+                kernels_.linear.multiply(
+                    job,
+                    {0, rows, first + i, static_cast<int>(ceil_div(count - i, spacing)), spacing});
             }
         });
     }
 
+    bool quantises(const Matrix& matrix) const {
+        return matrix.type != WeightType::f16 && precision_ != Precision::high;
+    }
+
     // How many activations share a scale is all that precision changes in a linear layer.
     Quantised scratch_for(const Matrix& matrix, int rows) {
-        if (matrix.type == WeightType::f16 || precision_ == Precision::high) return {};
+        if (!quantises(matrix)) return {};
         const int block = precision_ == Precision::low ? matrix.group : kMinGroup;
         // Two threads then never quantise into the same cache line.
         const int padded =
@@ -214,6 +236,8 @@ private:
     Precision precision_;
     ThreadPool pool_;
     std::vector<CacheLine> normed_, values_, scales_, starts_;
+    // By the weights' type, rows and columns, and the rows of tasks.
+    std::map<std::tuple<WeightType, int, int, int>, Contest> contests_;
 };
 
 }  // namespace

@@ -36,6 +36,14 @@ X86Features read_x86_features() {
 }
 #endif
 
+#ifdef VKNN_ARM
+Kernels with_sme2(Kernels kernels) {
+    kernels.name = "sme2";
+    kernels.matrix_unit = kSme2Kernels;
+    return kernels;
+}
+#endif
+
 }  // namespace
 
 bool X86Features::runs_avx2() const {
@@ -61,7 +69,11 @@ std::vector<const Kernels*> supported_kernels() {
     if (features.runs_avx512_vnni()) sets.push_back(&kAvx512Kernels);
     if (features.runs_avx2()) sets.push_back(&kAvx2Kernels);
 #elif defined(VKNN_ARM)
-    if (has_dotprod() && has_i8mm()) sets.push_back(&kI8mmKernels);
+    if (has_dotprod() && has_i8mm()) {
+        static const Kernels sme2 = with_sme2(kI8mmKernels);
+        if (sme2.matrix_unit && has_sme2()) sets.push_back(&sme2);
+        sets.push_back(&kI8mmKernels);
+    }
     if (has_dotprod()) sets.push_back(&kDotprodKernels);
     sets.push_back(&kNeonKernels);
 #endif

@@ -129,11 +129,16 @@ struct DeltaJob {
     int rows;
 };
 
+// They belong together, since the first lays out the activations as the second reads them.
+struct LinearKernels {
+    void (*quantise)(const LinearJob& job, const float* in, size_t row);
+    void (*multiply)(const LinearJob& job, const LinearTask& task);
+};
+
 struct Kernels {
     const char* name;
     void (*norm)(const Norm& norm, int width, const float* in, float* out);
-    void (*quantise)(const LinearJob& job, const float* in, size_t row);
-    void (*linear)(const LinearJob& job, const LinearTask& task);
+    LinearKernels linear;
     // Writes one head's key and value to a slot of the cache.
     void (*cache_write)(const AttentionJob& job, size_t slot, const float* key, const float* value);
     void (*attention)(const AttentionJob& job, const QueryBlock& block);
@@ -151,6 +156,9 @@ struct Kernels {
     int (*argmax)(const float* values, int count);
     void (*read_peak)(const char* bytes, size_t size);
     double (*arithmetic_peak)(bool integers);
+    // A rival of `linear` for quantised activations whose rows are padded to whole panels. It gives
+    // the same bits.
+    const LinearKernels* matrix_unit = nullptr;
 };
 
 extern const Kernels kPortableKernels;
@@ -159,5 +167,6 @@ extern const Kernels kAvx512Kernels;
 extern const Kernels kNeonKernels;
 extern const Kernels kDotprodKernels;
 extern const Kernels kI8mmKernels;
+extern const LinearKernels* const kSme2Kernels;  // null if the compiler lacks SME2
 
 }  // namespace vknn::cpu

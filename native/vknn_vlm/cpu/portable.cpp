@@ -1,5 +1,6 @@
 // Any CPU: 128-bit vectors, which the compiler maps to SSE2 or NEON.
 #include "cpu/kernels/all.h"
+#include "cpu/kernels/strip_gemm.h"
 
 namespace vknn::cpu {
 namespace {
@@ -12,14 +13,11 @@ struct Portable {
     static constexpr TileShape kFloatTile = {3, 1};
     static constexpr TileShape kIntTile = {2, 1};
     static constexpr TileShape kAttentionTile = kIntTile;
-    static constexpr int kStripVectors = 1;
-    static constexpr int kStripRows = 1;
     static constexpr bool kFusesMultiplyAdd = false;
     static constexpr bool kWidensHalvesOnce = true;
     static constexpr bool kMultipliesByLane = false;
-    static constexpr bool kOverwritesAddend = false;
     static constexpr int kRowPanels = 1;
-    static constexpr bool kPairsRows = false;
+    static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = false;
     static constexpr int kDensestProducts = 4;
 
@@ -56,7 +54,6 @@ struct Portable {
         struct Quads {
             Ints k[4];
         };
-        static constexpr float kUnit = 1;
         static constexpr int kOffset = 0;
 
         static void store(Ints values, int8_t* to) { store_bytes(values, to); }
@@ -79,7 +76,7 @@ struct Portable {
         }
     };
     template <int Bits>
-    using StripDot = Dot<Bits>;
+    using BlockGemm = StripGemm<Portable, Bits, 1, 1>;
     using LevelDot = Dot<8>;
 };
 

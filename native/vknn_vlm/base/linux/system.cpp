@@ -17,9 +17,10 @@ int64_t peak_memory_bytes() {
     return 0;
 }
 
-// HWCAP_ASIMDDP and HWCAP2_I8MM, which older headers lack.
+// HWCAP_ASIMDDP, HWCAP2_I8MM and HWCAP2_SME2, which older headers lack.
 bool has_dotprod() { return (getauxval(AT_HWCAP) >> 20) & 1U; }
 bool has_i8mm() { return (getauxval(AT_HWCAP2) >> 13) & 1U; }
+bool has_sme2() { return (uint64_t{getauxval(AT_HWCAP2)} >> 37) & 1U; }
 
 int fast_core_count() { return static_cast<int>(std::thread::hardware_concurrency()); }
 

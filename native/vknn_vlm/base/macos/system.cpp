@@ -35,6 +35,7 @@ int64_t peak_memory_bytes() {
 bool has_dotprod() { return true; }
 
 bool has_i8mm() { return read_number("hw.optional.arm.FEAT_I8MM") != 0; }
+bool has_sme2() { return read_number("hw.optional.arm.FEAT_SME2") != 0; }
 
 // Level 0 has the fastest cores. On some chips it has only a few "Super" cores, and the next level
 // is fast too.

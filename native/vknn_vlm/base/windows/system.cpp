@@ -19,6 +19,9 @@ bool has_dotprod() { return IsProcessorFeaturePresent(PF_ARM_V82_DP_INSTRUCTIONS
 // PF_ARM_V82_I8MM_INSTRUCTIONS_AVAILABLE, which Zig's headers lack. An older Windows says no.
 bool has_i8mm() { return IsProcessorFeaturePresent(66); }
 
+// Those kernels are not compiled for Windows.
+bool has_sme2() { return false; }
+
 // As on Linux, a PC's efficiency cores are worth a thread.
 int fast_core_count() { return static_cast<int>(std::thread::hardware_concurrency()); }
 

@@ -16,8 +16,7 @@ template <class Isa>
 static constexpr Kernels kernels_for(const char* name) noexcept {
     return {name,
             norm<Isa>,
-            quantise<Isa>,
-            linear<Isa>,
+            {quantise<Isa>, linear<Isa>},
             cache_write<Isa>,
             attention<Isa>,
             attention_tile<Isa>,

@@ -165,7 +165,7 @@ struct IntTile {
     template <size_t R, size_t P, class Use>
     VKNN_INLINED void sum(const Use& use) const {
         constexpr size_t kVectors = P * (kPanel / Isa::kLanes);
-        if constexpr (Isa::kPairsRows && R > 1) {
+        if constexpr (kPairsRows<Isa> && R > 1) {
             static_assert(Bits == 8 && P == 1);
             VKNN_UNROLL for (size_t first = 0; first < kVectors; first += 2) {
                 Isa::template dot_pairs<R>(left, right + first * Isa::kLanes * 4, depth, *starts,
@@ -200,7 +200,7 @@ struct IntTile {
             }
             add_quad<0>(sums, a, b);
             add_quad<1>(sums, a, b);
-            a += Isa::kPairsRows ? 16 : 8;
+            a += kPairsRows<Isa> ? 16 : 8;
             b += kOctetBytes;
         };
         if constexpr (Depth > 0) {
@@ -254,6 +254,9 @@ struct IntProduct {
     static constexpr int shorter(int rows) { return rows / 2; }
 
     void run() const {
+        if constexpr (kPairsRows<Isa>) {
+            if (Isa::multiply_zipped(job, task, c)) return;
+        }
         cover<Isa::kIntTile.rows, Isa::kIntTile.panels, Isa::kRowPanels>(*this, 0, task.rows,
                                                                          task.panels);
     }
@@ -276,15 +279,18 @@ struct IntProduct {
             const float* left_scales = a.scales + at;
             const IntTile<Isa, Dot, 8> block = {activation_at<Isa>(a.values, size, at, 0),
                                                 a.starts + at, size, values + k * kPanel, stride};
+            V widened[P * (kPanel / Isa::kLanes)];
             block.template sum<R, P>([&](size_t r, size_t v, Ints sums) VKNN_INLINED {
                 const V offset =
                     Unsigned ? 128.0F * load<V>(row_sums + lane_offset<Isa>(v, sum_stride, 1))
                              : V{};
                 const V exact = __builtin_convertvector(sums, V) - offset;
-                const V scale = Isa::load(scales + lane_offset<Isa>(v, scale_stride, 1));
+                if (r == 0) widened[v] = Isa::load(scales + lane_offset<Isa>(v, scale_stride, 1));
+                const V scale = widened[v] * left_scales[r];
                 float* total = out + r * kTaskCols + v * Isa::kLanes;
-                const V before = !Unsigned && k > 0 ? load<V>(total) : V{};
-                store(Isa::multiply_add(exact, scale * left_scales[r], before), total);
+                const bool is_first = Unsigned || k == 0;
+                store(is_first ? exact * scale : Isa::multiply_add(exact, scale, load<V>(total)),
+                      total);
             });
         }
     }

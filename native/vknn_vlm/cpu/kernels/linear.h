@@ -10,11 +10,16 @@ static inline bool may_be_unsigned(const LinearJob& job) {
     return job.weights.sums && job.quantised.block == job.quantised.depth;
 }
 
+// Whether the job is one for BlockProduct.
+static inline bool has_short_blocks(const LinearJob& job) {
+    return job.quantised.block == kMinGroup && !may_be_unsigned(job);
+}
+
 template <class Isa>
 static void quantise(const LinearJob& job, const float* in, size_t row) {
     const auto round = job.weights.type == WeightType::q4 ? quantise_blocks<Isa, 4>
                        : may_be_unsigned(job)             ? quantise_row<Isa, Isa::kHasUnsignedDot>
-                       : job.quantised.block == kMinGroup ? quantise_blocks<Isa, 8>
+                       : has_short_blocks(job)            ? quantise_blocks<Isa, 8>
                                                           : quantise_row<Isa>;
     round(in, job.weights.cols, job.quantised, row);
 }
@@ -64,7 +69,7 @@ static void multiply_quantised(const LinearJob& job, const LinearTask& task, flo
         multiply_expanded<Isa, Bits>(m, job.in + task.row * m.cols, task, sums);
     } else if (may_be_unsigned(job)) {
         IntProduct<Isa, Isa::kHasUnsignedDot>{job, task, sums}.run();
-    } else if (job.quantised.block == kMinGroup) {
+    } else if (has_short_blocks(job)) {
         if (task.rows > 1) prefetch_outputs(job, task);
         BlockProduct<Isa, Bits>{job.quantised, m, task, sums}.run();
     } else {  // only q8 has longer groups

@@ -16,14 +16,12 @@ struct DotOf<Isa, 8, true> {
     using Type = typename Isa::UnsignedDot;
 };
 
-// The address of column `k` in rows of `size` quantised activations. If the instruction set pairs
-// rows, the two rows of a pair are interleaved, 8 columns at a time.
+// The address of column `k` in rows of `size` quantised activations.
 template <class Isa>
 static inline int8_t* activation_at(int8_t* values, size_t size, size_t row, size_t k) {
-    if constexpr (Isa::kPairsRows) {
-        return values + row / 2 * 2 * size + k / 8 * 16 + row % 2 * 8 + k % 8;
-    }
-    return values + row * size + k;
+    constexpr size_t kRows = Isa::kInterleave.rows;
+    constexpr size_t kRun = Isa::kInterleave.columns;
+    return values + row / kRows * kRows * size + (k / kRun * kRows + row % kRows) * kRun + k % kRun;
 }
 
 // Compared as integers, NaN is the largest magnitude, and so reaches the output.

@@ -4,8 +4,6 @@
 //   Floats, Ints         vectors of kLanes float and int32 values; kLanes divides a panel
 //   kFloatTile, kIntTile register tiles for GEMM; kRowPanels, the panels that GEMV takes at once
 //   kAttentionTile       kIntTile for attention in 8 bits; its rows divide 8
-//   kStripVectors, kStripRows  for short blocks: the vectors of outputs whose weights stay in
-//                        registers, and the rows that are multiplied by them side by side
 //   load(const Half*)    converts kLanes f16 values
 //   store(Floats, Half*) the reverse, as to_half rounds
 //   load(const int8_t*)  converts kLanes signed bytes
@@ -18,14 +16,13 @@
 //     start(first)         an accumulator for sums that start from `first`
 //     dot<Q>(acc, quads, a)  adds each lane's 4 weights times a[4Q] to a[4Q + 3]
 //     finish(acc, first)   the block's sums
-//   StripDot<Bits>       the Dot for strips, whose `load` gives weights in units of its kUnit
+//   BlockGemm<Bits>      the GEMM for short blocks, as block_gemm.h describes it
 //   LevelDot             a Dot<8> without an offset, for weights from 0 to 127
 //   kFusesMultiplyAdd    whether multiply_add rounds only once
 //   kWidensHalvesOnce    whether converting f16 costs so much that many rows should share it
 //   kMultipliesByLane    whether multiply_add takes one lane of a vector at no cost
-//   kOverwritesAddend    whether it has no form that keeps c, and copying c costs as much
 //   kHasUnsignedDot      whether it has UnsignedDot, a quicker Dot<8> for unsigned activations
-//   kPairsRows           whether tiles of many rows go through its own `dot_pairs` and `add_strip`
+//   kInterleave          of quantised activations; pairs go to `dot_pairs` and `multiply_zipped`
 //   densest(Ints)        its instruction with the most integer products: kDensestProducts
 #pragma once
 
@@ -49,6 +46,15 @@ struct TileShape {
     int rows;
     int panels;
 };
+
+// So many rows take turns in memory, with so many columns each.
+struct Interleave {
+    int rows;
+    int columns;
+};
+
+template <class Isa>
+constexpr bool kPairsRows = Isa::kInterleave.rows == 2;
 
 template <class V>
 constexpr int kLanesOf = sizeof(V) / 4;
