@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Self, get_args
 
 from PIL import Image
 
 from vlmhost.base.progress import Reporter
 from vlmhost.families import family_with_tiling
+from vlmhost.families.presets import preset_of
 from vlmhost.inputs import doubts, long_pictures, small_print
 from vlmhost.inputs.blank import is_blank
 from vlmhost.inputs.long_pictures import Box, Size, size_of
@@ -17,12 +18,14 @@ from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.tiles import Preprocessing, Tiling
 from vlmhost.inputs.videos import animation_notice
 from vlmhost.modelfile.info import ModelInfo
-from vlmhost.models.presets import preset_of
 from vlmhost.text_layer.layer import Source, TextLayer, turned
 from vlmhost.text_layer.rows import rows_of, text_of
 
 _LONG_PICTURE_SHARE = 0.85  # of the context; the rest is for markers, the question and the answer
 _SURE, _MOST_UNSURE = 0.6, 1 / 3  # OCR's confidence in a word, and the share of words below it
+
+FindLayer = Callable[[Picture, Image.Image, Callable[[], Tiling]], TextLayer]
+"""Its last argument gives the tiles with which the picture begins, if it is upright."""
 
 
 def make_tiles(image: Image.Image, settings: Preprocessing, *, split: bool = False) -> Tiling:
@@ -101,28 +104,34 @@ class Tiler:
         split: bool,
         *,
         whole: bool = False,
-        find_layer: Callable[[Picture, Image.Image], TextLayer] | None = None,
+        find_layer: FindLayer | None = None,
     ) -> Tiling:
         """With `whole`, even a very long picture is not cut into parts."""
         split = split or self._preset.always_split
         name, found = picture.name, [*picture.doubts, *self._left_out(picture)]
         image = picture.decode()
-        layer = find_layer(picture, image) if find_layer else None
-        image = turned(image, layer.turn if layer else 0)
+
+        @cache
+        def cut(turn: int) -> tuple[Image.Image, list[Box], tuple[Tiling, ...]]:
+            upright = turned(image, turn)
+            boxes = [] if whole else self._parts(upright.size, split)
+            parts = map(upright.crop, boxes) if len(boxes) > 1 else [upright]
+            settings = self._info.preprocessing
+            return upright, boxes, tuple(make_tiles(part, settings, split=split) for part in parts)
+
+        layer = find_layer(picture, image, lambda: cut(0)[2][0]) if find_layer else None
+        image, boxes, (*tilings,) = cut(layer.turn if layer else 0)
         # A page whose font is missing is drawn empty. OCR finds a clock on a blank screen.
         has_own_text = layer and any(line.source == "pdf" for line in layer.lines)
         if not has_own_text and is_blank(image):
             found.append(doubts.BLANK_PICTURE)
         rows = tuple(map(text_of, rows_of(layer))) if layer and self._preset.takes_print else ()
-        boxes = [] if whole else self._parts(image.size, split)
         if boxes and long_pictures.is_tall(image.size):
             self._report_cut(name, boxes)
             width, height = size_of(boxes[0])
             is_shrunk = height > 1.5 * long_pictures.part_height(width, _aspect(split))
             if is_shrunk and not (layer and rows and _is_well_read(layer)):
                 found.append(doubts.SHRUNK_PICTURE)
-        parts = map(image.crop, boxes) if len(boxes) > 1 else [image]
-        tilings = [make_tiles(part, self._info.preprocessing, split=split) for part in parts]
         if layer:
             found += layer.doubts if self._preset.takes_print else ()
             may_split = not split and len(tilings) == 1 and not _is_well_read(layer)

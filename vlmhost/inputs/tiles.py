@@ -36,6 +36,7 @@ class Preprocessing:
     area_limits: tuple[int, ...] = ()  # the fewest and the most pixels, if tiles have a free size
     token_edge: int = 64  # the pixels a side that become one token
     image_tokens: int | None = None  # the user's --image-tokens
+    most_zoom: int | None = None  # how much splitting may enlarge a picture
 
     @property
     def tile_tokens(self) -> int:
@@ -50,7 +51,7 @@ class Preprocessing:
     def to_json(self) -> str:
         """Without what the model file has under other keys, and what the user chooses."""
         stated = {key: value for key, value in vars(self).items() if value != ()}
-        for key in ("tile", "token_edge", "image_tokens"):
+        for key in ("tile", "token_edge", "image_tokens", "most_zoom"):
             del stated[key]
         return json.dumps(stated)
 

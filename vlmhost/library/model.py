@@ -13,6 +13,7 @@ from vlmhost.base.errors import DeviceError, VlmhostError
 from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
 from vlmhost.device import Device
+from vlmhost.inputs.tiles import Tiling
 from vlmhost.library.answer import Answer
 from vlmhost.library.device_pool import DevicePool
 from vlmhost.library.launcher import Launcher
@@ -98,6 +99,11 @@ class Model:
         with self._lock:
             self._answers.add(answer)
         return answer
+
+    def encode_ahead(self, tiling: Tiling) -> None:
+        """Has the runner begin with a picture that a request will soon show."""
+        self.load()
+        self.supervisor.send_ahead(tiling.tiles)
 
     def check_fits(self, messages: Sequence[Message]) -> None:
         self.planner.window.check(self.prompts.build(messages))

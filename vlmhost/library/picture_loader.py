@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from PIL import Image
+
 from vlmhost.base.progress import Reporter
 from vlmhost.device import Device, LocalDevice
 from vlmhost.families import pointing_format
@@ -15,6 +17,7 @@ from vlmhost.inputs.excerpt import Excerpt
 from vlmhost.inputs.page_ranges import ALL_PAGES, PageRanges
 from vlmhost.inputs.pages import pages_of
 from vlmhost.inputs.pictures import ON_DEVICE, Picture, PictureSource, as_picture, measure
+from vlmhost.inputs.tiles import Tiling
 from vlmhost.inputs.videos import Clip, Video
 from vlmhost.library.screen_picture import ScreenPicture
 from vlmhost.library.video_loader import VideoLoader
@@ -27,6 +30,8 @@ from vlmhost.text_layer.layer import TextLayer
 if TYPE_CHECKING:
     from vlmhost.adb.shell import Link
     from vlmhost.library.screen.live import LiveScreen
+
+_MOST_ZOOM = 2
 
 
 class PictureLoader:
@@ -45,7 +50,7 @@ class PictureLoader:
         self._window = window
         self._device = device
         self._reporter = reporter
-        self._tiler = Tiler(info, window.size, reporter)
+        self._tiler = Tiler(_sparing(info) if text_layer else info, window.size, reporter)
         self.layers = LayerFinder(reporter, threads)
         self._videos = VideoLoader(info, window, reporter)
 
@@ -56,10 +61,12 @@ class PictureLoader:
         split: bool = False,
         pointing: bool = False,
         text_layer: TextLayer | bool | None = None,
+        encode_ahead: Callable[[Tiling], None] | None = None,
     ) -> Attachment:
         """Decode and tile a picture ahead of its question. Any thread may call this.
 
         `text_layer` is the picture's layer if that is known, or else whether to find it.
+        `encode_ahead` gets the likely tiles if OCR has to run, so that the two overlap.
         """
         if isinstance(source, Attachment):
             return source
@@ -67,6 +74,17 @@ class PictureLoader:
         if isinstance(source, Video | Clip):
             return self._attach_video(source, self._window.room_beside(""))
         began = time.perf_counter()
+
+        def send(tiling: Tiling) -> None:
+            nonlocal began
+            paused = time.perf_counter()  # it may have to load the model
+            if encode_ahead:
+                encode_ahead(tiling)
+            began += time.perf_counter() - paused
+
+        def find(picture: Picture, image: Image.Image, likely: Callable[[], Tiling]) -> TextLayer:
+            return self.layers.find(picture, image, lambda: send(likely()))
+
         picture = as_picture(self.fetched(source))
         wanted = self.text_layer if text_layer is None else text_layer
         if wanted is True and isinstance(picture, ScreenPicture) and not pointing:
@@ -76,7 +94,7 @@ class PictureLoader:
         elif isinstance(wanted, TextLayer):
             tiling = self._tiler.tile(picture, split, find_layer=lambda *_: wanted)
         elif wanted:
-            tiling = self._tiler.tile(picture, split, find_layer=self.layers.find)
+            tiling = self._tiler.tile(picture, split, find_layer=find)
         else:
             tiling = self._tiler.tile(picture, split)
         return Attachment(picture, split, tiling, (time.perf_counter() - began) * 1000)
@@ -171,6 +189,13 @@ class PictureLoader:
             return self._device.link
         named = self._device.phone if isinstance(self._device, LocalDevice) else None
         return server.select(named or os.environ.get("ANDROID_SERIAL"))
+
+
+def _sparing(info: ModelInfo) -> ModelInfo:
+    """With its print read for it, a model gains nothing from a small picture in 17 tiles."""
+    if not info.has_vision:
+        return info
+    return info.with_preprocessing(dataclasses.replace(info.preprocessing, most_zoom=_MOST_ZOOM))
 
 
 def reachable(video: Video, link: "Callable[[], Link]") -> Video:

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 from vlmhost.base import defaults
@@ -28,7 +29,7 @@ from vlmhost.library.answer import Answer
 from vlmhost.library.model import Model
 from vlmhost.library.pointing.location import Location
 from vlmhost.library.request import Request
-from vlmhost.library.yes_no import evidence_for
+from vlmhost.library.yes_no import evidence_for, no_and_yes
 from vlmhost.prompt.messages import Message
 from vlmhost.runner.client import Runner
 
@@ -224,7 +225,10 @@ class Session:
         admitted = self.model.pictures.admit(
             ((page, split) for each in documents for page in each), f"{self.system or ''}{question}"
         )
-        attachments = [self.model.pictures.attach(picture, split=split) for picture in admitted]
+        # The print alone may decide yes or no, and then the model is never loaded.
+        ahead = None if no_and_yes(constraint) or len(admitted) > 1 else self.model.encode_ahead
+        attach = partial(self.model.pictures.attach, split=split, encode_ahead=ahead)
+        attachments = list(map(attach, admitted))
         turn = Turn(question, tuple(map(Attachment.reused, attachments)), offsets=offsets)
         preprocess_ms = sum(attachment.preprocess_ms for attachment in attachments)
         return self._complete(list(self.turns), turn, generation, constraint, preprocess_ms)

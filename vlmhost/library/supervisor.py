@@ -1,11 +1,12 @@
 """Runs a request on a lane of the pool. This is the one place where a request is sent again."""
 
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 
 from vlmhost.base.errors import DeviceLostError, InputError, RunnerError, VlmhostError
 from vlmhost.base.progress import Reporter
+from vlmhost.inputs.tiles import Tile
 from vlmhost.library.completion import IsCancelled, Update
 from vlmhost.library.device_pool import DevicePool
 from vlmhost.library.planner import AnswerPlan
@@ -71,6 +72,18 @@ class Supervisor:
                     attempt = self._recover(error, attempt, ticket, cancelled)
             finally:
                 self._pool.leave(ticket)
+
+    def send_ahead(self, tiles: Sequence[Tile]) -> None:
+        """For an idle pool's next request, which is also left to deal with any failure."""
+        ticket = Ticket()
+        try:
+            if not self._pool.load and (lease := self._pool.lend(ticket, 1, (), lambda: False)):
+                lease.lane.send_ahead(tiles)
+        except VlmhostError:
+            if ticket.lease:
+                ticket.lease.lane.abandon()
+        finally:
+            self._pool.leave(ticket)
 
     def leave_out(self, replica: Replica, error: Exception) -> bool:
         """Whether any other device is left."""

@@ -137,6 +137,17 @@ class Lane:
             raise self._failure(reply)
         return reply.data
 
+    def send_ahead(self, tiles: Sequence[Tile]) -> None:
+        """Have the first few encoded without waiting. The next request gets the replies."""
+        self._sender.watch(self.number)
+        self._send_ahead(tiles)
+
+    def _send_ahead(self, tiles: Sequence[Tile]) -> None:
+        for tile in tiles[:_TILES_AHEAD]:
+            if tile.key not in self._likely_cached:
+                self._likely_cached.add(tile.key)
+                self._send_tile(tile)
+
     def _request(
         self, send: Callable[[], None], tiles: Sequence[Tile], ahead: Sequence[Tile] = ()
     ) -> Iterator[Reply]:
@@ -179,12 +190,6 @@ class Lane:
                     return done
                 done += self._collect(1)
                 progress(len(tiles) - len(unsent) - self._unanswered, len(tiles))
-
-    def _send_ahead(self, tiles: Sequence[Tile]) -> None:
-        for tile in tiles[:_TILES_AHEAD]:
-            if tile.key not in self._likely_cached:
-                self._likely_cached.add(tile.key)
-                self._send_tile(tile)
 
     def _send_tile(self, tile: Tile) -> None:
         if self._sender.send(self.number, tile):

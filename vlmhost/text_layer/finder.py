@@ -37,26 +37,35 @@ class LayerFinder:
         self._failure, self._next_try = "", 0.0
         self._has_warned = False
 
-    def find(self, picture: Picture, image: Image.Image | None = None) -> TextLayer:
+    def find(
+        self,
+        picture: Picture,
+        image: Image.Image | None = None,
+        before_ocr: Callable[[], None] = lambda: None,
+    ) -> TextLayer:
         """`image` is the decoded picture, if the caller has it already."""
         if page := pdf_page_of(picture):
             from vlmhost.text_layer.pdf.page import layer_of
 
-            return layer_of(page, self)
+            return layer_of(page, self, before_ocr)
         key = hashlib.sha256(picture.data).hexdigest()
         if layer := self._store.load(key):
             return layer
         image = image or picture.decode()
         if not has_print(image):
             return TextLayer(image.size)
+        before_ocr()
         return self._read(image, key, lambda: _is_a_file(picture))
 
-    def in_image(self, image: Image.Image, page: PdfPage) -> TextLayer:
+    def in_image(
+        self, image: Image.Image, page: PdfPage, before_ocr: Callable[[], None]
+    ) -> TextLayer:
         """For what is left of a page without its own text. There, even a lone figure counts."""
         digest = hashlib.sha256(repr(image.size).encode())
         digest.update(image.tobytes())
         if layer := self._store.load(key := digest.hexdigest()):
             return layer
+        before_ocr()
         if not self.engine(is_needed=False) and not has_print(image):
             return TextLayer(image.size)
         return self._read(image, key, lambda: _is_a_file(page.source) and not page.is_encrypted())

@@ -1,7 +1,7 @@
 """Spares a keeper's commands the decoding and tiling of a picture that came before."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -84,6 +84,7 @@ class RememberingLoader(PictureLoader):
             text_layer=settings.text_layer,
             threads=settings.threads,
         )
+        self._model = model
         self._relay = relay
         self._recent = recent
 
@@ -94,9 +95,14 @@ class RememberingLoader(PictureLoader):
         split: bool = False,
         pointing: bool = False,
         text_layer: TextLayer | bool | None = None,
+        encode_ahead: Callable[[Tiling], None] | None = None,
     ) -> Attachment:
         wanted = self.text_layer if text_layer is None else text_layer
-        attach = partial(super().attach, split=split, pointing=pointing, text_layer=wanted)
+        # What loading the model has to say would be remembered with the picture.
+        ahead = encode_ahead if self._model.is_started else None
+        attach = partial(
+            super().attach, split=split, pointing=pointing, text_layer=wanted, encode_ahead=ahead
+        )
         if isinstance(source, Attachment | Video | Clip):
             return attach(source)
         picture = as_picture(self.fetched(source))

@@ -17,6 +17,7 @@ from vlmhost.base.progress import Progress, Reporter
 from vlmhost.base.settings import Generation
 from vlmhost.families.smolvlm.doctags import DOCTAGS
 from vlmhost.inputs.blank import is_blank_page
+from vlmhost.inputs.long_pictures import is_tall
 from vlmhost.inputs.pictures import Picture
 from vlmhost.inputs.tiles import Tiling
 from vlmhost.jobs.batch.spec import BatchSpec
@@ -27,6 +28,7 @@ from vlmhost.jobs.read.overrun import Overrun
 from vlmhost.jobs.read.page import Page
 from vlmhost.jobs.read.prediction import predicted
 from vlmhost.jobs.read.scan import Scan
+from vlmhost.jobs.read.squeezing import squeezed
 from vlmhost.jobs.read.strips import Strip, strips_of
 from vlmhost.jobs.read.transcribe import Reading, transcribe
 from vlmhost.library.doubts import CUT, EMPTY
@@ -156,7 +158,13 @@ class Reader:
     def _layer_of(self, picture: Picture, image: Image.Image) -> TextLayer | None:
         if not self._model.settings.text_layer:
             return None
-        return self._model.pictures.layers.find(picture, image)
+
+        def encode_ahead() -> None:
+            """Later pages' OCR runs while the runner has an earlier one."""
+            if self._has_structure and not (self._has_asked or is_tall(image.size)):
+                self._model.encode_ahead(self._tiling(image))
+
+        return self._model.pictures.layers.find(picture, image, encode_ahead)
 
     def _without_model(
         self, cut: Image.Image, layer: TextLayer | None, strips: int
@@ -180,6 +188,8 @@ class Reader:
         return _Pending(reading)
 
     def _tiling(self, image: Image.Image) -> Tiling:
+        if self._model.settings.text_layer:
+            image = squeezed(image, self._model.info.preprocessing)
         return self._model.pictures.attach(image, text_layer=False).tiling
 
     def _transcribe(

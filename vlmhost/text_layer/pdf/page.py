@@ -21,14 +21,14 @@ Size = tuple[int, int]
 _LOGO = 20  # the length of unread print, in its own heights, that a logo or a signature can have
 
 
-def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
+def layer_of(page: PdfPage, ocr: Ocr, before_ocr: Callable[[], None] = lambda: None) -> TextLayer:
     own = own_text_of(page)
     rows, doubted = believed_rows(own.glyphs, own.shown, ocr)
     links = Grid(own.shown.size, own.links)
     lines = [_with_links(line_of(row), links) for row in rows]
     lines += [Line((Word(state, box),), "pdf") for box, state in own.check_boxes]
 
-    rest = _read(own.without(set(own.glyphs) - set(doubted)), page, ocr)
+    rest = _read(own.without(set(own.glyphs) - set(doubted)), page, ocr, before_ocr)
     if rows:
         rest = _beside(rest, sum(map(len, rows)))
     lost = _lost_words(doubted, rest)
@@ -38,9 +38,9 @@ def layer_of(page: PdfPage, ocr: Ocr) -> TextLayer:
     return _upright(_resized(mixed, own.picture_size))
 
 
-def _read(rest: Image.Image, page: PdfPage, ocr: Ocr) -> TextLayer:
+def _read(rest: Image.Image, page: PdfPage, ocr: Ocr, before_ocr: Callable[[], None]) -> TextLayer:
     """With its boxes in the page as it lies."""
-    layer = ocr.in_image(rest, page) if may_have_print(rest) else TextLayer(rest.size)
+    layer = ocr.in_image(rest, page, before_ocr) if may_have_print(rest) else TextLayer(rest.size)
     return _turned(layer, -layer.turn % 360)
 
 
