@@ -18,7 +18,7 @@ from vlmhost.base.errors import ModelError
 # as the characters from U+0100 on.
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
 _HIDDEN = [byte for byte in range(256) if byte not in _VISIBLE]
-_BYTE_OF = {chr(b): b for b in _VISIBLE} | {chr(0x100 + i): b for i, b in enumerate(_HIDDEN)}
+BYTE_OF = {chr(b): b for b in _VISIBLE} | {chr(0x100 + i): b for i, b in enumerate(_HIDDEN)}
 
 Spelling = Callable[[int], bytes]
 
@@ -65,7 +65,7 @@ def _step(decoder: dict[str, Any]) -> Callable[[bytes], bytes]:
 
 def _from_byte_level(token: bytes) -> bytes:
     try:
-        return bytes(_BYTE_OF[character] for character in token.decode())
+        return bytes(BYTE_OF[character] for character in token.decode())
     except KeyError:
         return token  # an added token, which is stored as plain text
 

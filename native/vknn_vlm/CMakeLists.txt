@@ -65,7 +65,11 @@ set_source_files_properties(build_id.cpp PROPERTIES COMPILE_DEFINITIONS VKNN_BUI
 
 add_executable(vknn_vlm main.cpp)
 target_link_libraries(vknn_vlm PRIVATE vknn)
+add_library(vknn_library SHARED EXCLUDE_FROM_ALL)
+set_target_properties(vknn_library PROPERTIES OUTPUT_NAME vknn_vlm)
+target_link_libraries(vknn_library PRIVATE vknn)
 if(CMAKE_SYSTEM_NAME MATCHES "^(Android|Linux)$")
   # Newer phones have 16 KB pages, and refuse a program that is aligned for less.
-  target_link_options(vknn_vlm PRIVATE "LINKER:-z,max-page-size=16384")
+  target_link_options(vknn PUBLIC "LINKER:-z,max-page-size=16384")
+  target_link_options(vknn_library PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map")
 endif()

@@ -1,10 +1,11 @@
-// vknn_vlm: runs a vision-language model, driven over standard input and output.
+// vknn_vlm: runs a vision-language model, for --prompt or over standard input and output.
 #include <cstdio>
 #include <cstdlib>
 #include <new>
 #include <thread>
 
 #include "accelerator/worker.h"
+#include "ask.h"
 #include "backend_selection.h"
 #include "base/error.h"
 #include "base/mapping.h"
@@ -80,6 +81,8 @@ int run(const std::vector<std::string>& command) {
             prepare(options);
         } else if (options.calibrate) {
             calibrate(options);
+        } else if (!options.questions.prompts.empty()) {
+            ask(options);
         } else {
             serve(options);
         }

@@ -16,12 +16,23 @@ enum class BackendChoice : uint8_t { automatic, vulkan, cpu, accelerator };
 
 enum class SelfTest : uint8_t { stored, again, here, trial };
 
+// What --prompt asks.
+struct Questions {
+    std::vector<std::string> prompts;
+    std::vector<std::string> images;
+    std::vector<std::string> choices;
+    std::string system;
+    bool split = false;
+    bool prints_timings = false;
+};
+
 struct Options {
-    std::string program;  // how we were started
+    std::string program;  // how we were started; empty in a library that may start nothing
     std::string model;
     BackendChoice backend = BackendChoice::automatic;
     Precision precision = Precision::low;
-    int threads = 0;  // 0 is the default, here and for the context
+    bool has_precision = false;  // whether the user chose it
+    int threads = 0;             // 0 is the default, here and for the context
     int context = 0;
     std::string gpu;
     std::string state;
@@ -35,7 +46,8 @@ struct Options {
     bool verbose = false;
     bool help = false;
 
-    int max_tokens = 256;
+    Questions questions;
+    std::optional<int> max_tokens;
     Sampling sampling;
     std::optional<int> eos;
     std::optional<int> image_token;

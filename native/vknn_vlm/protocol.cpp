@@ -19,7 +19,7 @@ constexpr int kMaxCrops = 4;  // a side
 constexpr size_t kMaxMaskBytes = 1 << 17;
 constexpr size_t kMaxPixelBytes = size_t{128} << 20;  // more than two frames of 16 megapixels
 
-using LevelTable = float[3][256];
+using LevelTable = float[3 * 256];
 
 using Words = std::vector<std::string_view>;
 
@@ -195,16 +195,7 @@ Picture Pixels::normalised() const {
     }
     LevelTable table;
     std::memcpy(table, payload.data(), sizeof table);
-    Picture picture = {std::vector<float>(bytes - sizeof table), height, width, 0, 0, frames};
-    const size_t plane = static_cast<size_t>(width) * height;
-    auto out = picture.pixels.begin();
-    for (int frame = 0; frame < frames; ++frame) {
-        const uint8_t* levels = &payload[sizeof table + frame * plane * 3];
-        for (size_t channel = 0; channel < 3; ++channel) {
-            for (size_t i = 0; i < plane; ++i) *out++ = table[channel][levels[3 * i + channel]];
-        }
-    }
-    return picture;
+    return Picture::of_levels(&payload[sizeof table], table, height, width, frames);
 }
 
 int take_lane(std::string_view& line) {

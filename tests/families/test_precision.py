@@ -10,8 +10,8 @@ from tests.support.families import converted
 from tests.support.running import CAT
 from vlmhost import Session
 from vlmhost.base.progress import Reporter
+from vlmhost.families.presets import precision_of
 from vlmhost.models import store
-from vlmhost.models.presets import precision_of
 
 OUTLIER = 2506  # the peak of Qwen3.5-0.8B's vision residual
 

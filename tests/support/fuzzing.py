@@ -5,7 +5,8 @@ from tests.support import native
 from tests.support.checkpoints import make_checkpoint
 from tests.support.running import ROOT
 from vlmhost.base.progress import Reporter
-from vlmhost.convert import converter
+from vlmhost.convert import converter, writer
+from vlmhost.families import family_of
 from vlmhost.families.checkpoint import Checkpoint
 
 _VISION = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 4, "image_size": 6}
@@ -50,7 +51,8 @@ def seed_models(corpus):
         metadata = converter.describe(checkpoint, "seed", weights)
         checkpoint.is_random = True
         read = {key: value for key, value in metadata.items() if not key.startswith(_HOST_ONLY)}
-        converter.write(checkpoint, read, corpus / f"{folder.name}-{weights}", Reporter())
+        steps = list(family_of(checkpoint).recipe.steps(checkpoint))
+        writer.write(checkpoint, read, {}, steps, corpus / f"{folder.name}-{weights}", Reporter())
 
 
 def fuzz(harness, folder, *flags):

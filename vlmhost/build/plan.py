@@ -134,15 +134,18 @@ class Plan:
         self._choose_builds()
 
 
-def build_exactly(target: str, reporter: Reporter, *, accepted: bool | None = None) -> Path:
-    """The runner for that target and no other. What failed for it before is tried again.
+def build_exactly(target: str, reporter: Reporter, *, accepted: bool | None = None) -> Build:
+    """Builds the runner for that target and no other. What failed for it before is tried again.
 
     `accepted` is an answer to Google's terms that was given just now, and beats any other.
     """
     FailureCache(target).forget()
     if not target.startswith("android-"):
-        return Plan(target, reporter).runner()
+        (plan := Plan(target, reporter)).runner()
+        assert plan.build
+        return plan.build
     if not ndk.find_sysroot() and (ndk.CONSENT.obtain(reporter) if accepted is None else accepted):
         ndk.download_sysroot(reporter)
     (toolchain,) = toolchains.for_target(target)
-    return Build(toolchain, reporter).runner()
+    (build := Build(toolchain, reporter)).runner()
+    return build

@@ -56,6 +56,19 @@ class Toolchain:
     def program_suffix(self) -> str:
         return ".exe" if self.system == "windows" else ""
 
+    def library_name(self, stem: str) -> str:
+        names = {"windows": f"{stem}.dll", "macos": f"lib{stem}.dylib", "linux": f"lib{stem}.so"}
+        return names[self.system]
+
+    def library_flags(self, name: str, exports: str) -> list[str]:
+        """To link a shared library, with a version script where the system has those."""
+        own = {
+            "windows": [],
+            "macos": [f"-Wl,-install_name,@rpath/{name}"],
+            "linux": [f"-Wl,-soname,{name}", f"-Wl,--version-script={exports}", "-s"],
+        }
+        return ["-shared", *own[self.system]]
+
     def spell(self, flag: str) -> str:
         """A flag of sources.txt, as this compiler takes it."""
         return flag.replace("-march=armv8.2-a", ZIG_ARM_BASE) if self.is_zig else flag

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from vlmhost.base import defaults
+from vlmhost.base.errors import InputError
 from vlmhost.commands import options
 from vlmhost.jobs.terminal.console import Console, write
 
@@ -14,6 +15,11 @@ from vlmhost.jobs.terminal.console import Console, write
     default="host",
     show_default=True,
     help="android-* has the GPU, and needs files of the NDK. static-* is CPU-only.",
+)
+@click.option(
+    "--library",
+    is_flag=True,
+    help="Build the library for apps instead. Its header is put beside it.",
 )
 @click.option(
     "--ndk-terms",
@@ -43,6 +49,7 @@ from vlmhost.jobs.terminal.console import Console, write
 @options.console
 def command(
     target: str,
+    library: bool,
     ndk_terms: str | None,
     ndk_zip: Path | None,
     qnn_terms: str | None,
@@ -54,6 +61,7 @@ def command(
     \b
       vlmhost build
       vlmhost build --target android-arm64 --ndk-terms accept
+      vlmhost build --library --target android-arm64
 
     The other commands build what they need by themselves. This one also tries again what failed
     for them.
@@ -61,6 +69,12 @@ def command(
     from vlmhost.accelerators import android, android_packages
     from vlmhost.build import ndk, plan
 
+    if library and target.startswith("static-"):
+        android = target.replace("static", "android")
+        raise InputError(
+            f"{target} has no shared libraries. Give --target {android} for an app, "
+            "or host for this computer."
+        )
     accepted = None if ndk_terms is None else ndk_terms == "accept"
     if accepted is not None:
         ndk.CONSENT.remember(accepted)
@@ -72,4 +86,5 @@ def command(
         android.import_libraries(qnn_libraries, console)
     elif qnn_terms == "accept":
         android.download_libraries(console)
-    write(f"{plan.build_exactly(target, console, accepted=accepted)}\n")
+    build = plan.build_exactly(target, console, accepted=accepted)
+    write(f"{build.library() if library else build.path}\n")

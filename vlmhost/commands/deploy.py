@@ -1,10 +1,14 @@
 import shlex
+from typing import TYPE_CHECKING
 
 import click
 
 from vlmhost.base.formatting import shell_command
 from vlmhost.commands import options
 from vlmhost.jobs.terminal.console import Console, write
+
+if TYPE_CHECKING:
+    from vlmhost.modelfile.info import ModelInfo
 
 
 @click.command("deploy")
@@ -30,8 +34,8 @@ def command(
       vlmhost deploy
       vlmhost deploy -s 192.168.1.20:5555 -m smolvlm2-256m
 
-    It prints the command that starts them. The other commands deploy by themselves. Only what is
-    missing or changed is pushed.
+    It prints the command that starts them, and on stderr one that asks on the device alone. The
+    other commands deploy by themselves. Only what is missing or changed is pushed.
     """
     from vlmhost import device
     from vlmhost.base.settings import ModelSettings
@@ -44,3 +48,20 @@ def command(
     with launcher.installed() as start:
         # adb joins its arguments for the device's shell, so the command is quoted twice.
         write(shell_command(["adb", "-s", phone.name, "shell", "-T", shlex.join(start)]) + "\n")
+        console.note(_alone([*start, f"--state={phone.state_folder()}"], launcher.deployed_info()))
+
+
+def _alone(start: list[str], model: "ModelInfo") -> str:
+    """How to ask on the device, with no computer."""
+    if "standalone.version" not in model.metadata:
+        return (
+            "To ask on the device alone, convert the model again with `vlmhost convert`, "
+            "and deploy that file."
+        )
+    if reason := model.metadata.get("standalone.refusal"):
+        return f"Only vlmhost can prompt this model, since {reason}."
+    if model.has_vision:
+        asking = "screencap | " + shlex.join([*start, "--image", "-", "--prompt", "What is this?"])
+    else:
+        asking = shlex.join([*start, "--prompt", "Hello!"])
+    return f"To ask in the device's own shell:\n  {asking}"

@@ -8,11 +8,12 @@ from typing import Any
 from vlmhost import convert
 from vlmhost.base.progress import Reporter
 from vlmhost.convert import writer
+from vlmhost.convert.standalone import export
 from vlmhost.families import family_of
 from vlmhost.families.checkpoint import Checkpoint
 from vlmhost.families.recipe import sources_of
 from vlmhost.modelfile import features
-from vlmhost.modelfile.info import Metadata
+from vlmhost.modelfile.info import Metadata, ModelInfo
 
 # What the runner can take, by the ending of a key.
 _LIMITS = {
@@ -55,7 +56,8 @@ def write(checkpoint: Checkpoint, metadata: Metadata, out: Path, reporter: Repor
         raise checkpoint.refusal(f"the tensor {missing[0]} is missing")
     if unused := sorted(stored - wanted):
         raise checkpoint.refusal(f"this architecture does not use its tensor {unused[0]}")
-    writer.write(checkpoint, metadata, steps, out, reporter)
+    tables = export.tables_of(ModelInfo.from_metadata(metadata, checkpoint.name))
+    writer.write(checkpoint, {**metadata, **tables.keys}, tables.tensors, steps, out, reporter)
 
 
 def _check_limits(checkpoint: Checkpoint, metadata: Mapping[str, Any]) -> None:

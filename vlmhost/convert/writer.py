@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -63,8 +63,14 @@ class _Matrix:
 
 
 def write(
-    checkpoint: Checkpoint, metadata: Metadata, steps: Sequence[Step], out: Path, reporter: Reporter
+    checkpoint: Checkpoint,
+    metadata: Metadata,
+    tables: Mapping[str, NDArray[Any]],
+    steps: Sequence[Step],
+    out: Path,
+    reporter: Reporter,
 ) -> None:
+    """`tables` are stored as they are. They come first, so that the file ends with its weights."""
     entries = [entry for step in steps for entry in _entries(step, metadata)]
     four_bit = {e.name: e for e in entries if isinstance(e, _Matrix) and e.layout.bits == 4}
     runner = Plan("host", reporter).runner() if four_bit and not checkpoint.is_random else None
@@ -72,7 +78,8 @@ def write(
         metadata = {**metadata, CALIBRATED_KEY: int(runner is not None)}
     calibrated = four_bit if runner else {}
 
-    forms = {name: form for entry in entries for name, form in entry.tensors().items()}
+    forms: quantise.Forms = {name: (each.shape, each.dtype.type) for name, each in tables.items()}
+    forms |= {name: form for entry in entries for name, form in entry.tensors().items()}
     if head := _head_to_draft(entries):
         forms |= draft.tensors(head.layout) | _draft_mean(head).tensors()
 
@@ -80,6 +87,7 @@ def write(
     with out.open("rb+") as file:
         file.truncate(size)
         body = _Body(file, offsets, checkpoint, Tensors(checkpoint, steps))
+        body.store(tables, list(tables.values()))
         label = f"Converting {metadata['general.name']} to {metadata['vknn.weights']}"
         with reporter.task(label) as progress:
             body.write_all([entry for entry in entries if entry.name not in calibrated], progress)
@@ -187,7 +195,7 @@ class _Body:
             if isinstance(entry, _Matrix):
                 self._write_matrix(entry, None)
             else:
-                self._store(entry.tensors(), [self.tensors.vector(entry.source)[entry.rows]])
+                self.store(entry.tensors(), [self.tensors.vector(entry.source)[entry.rows]])
             progress(done := done + entry.size, total)
 
     def write_calibrated(
@@ -215,12 +223,12 @@ class _Body:
         }
         matrix: quantise.Arrays = {ending: np.asarray(array) for ending, array in stored.items()}
         mean = draft.mean_of(matrix, head.layout.cols)
-        self._store(_draft_mean(head).tensors(), list(mean.values()))
+        self.store(_draft_mean(head).tensors(), list(mean.values()))
         step = max(_DRAFT_WEIGHTS // head.layout.cols // quantise.PANEL, 1)
         for start in range(0, len(matrix["scales"]), step):
             panels = {ending: array[start : start + step] for ending, array in matrix.items()}
             arrays = draft.round_panels(panels, mean)
-            self._store(draft.tensors(head.layout), list(arrays.values()), start)
+            self.store(draft.tensors(head.layout), list(arrays.values()), start)
 
     def _write_matrix(self, matrix: _Matrix, spans: list[q4.Span] | None) -> None:
         """A block of panels at a time, so that a large embedding is not in memory twice."""
@@ -240,9 +248,9 @@ class _Body:
                     block.fill(arrays, within_block, values[inside], spans)
                 except ValueError as error:
                     raise self.checkpoint.refusal(f"{source} {error}") from error
-            self._store(matrix.tensors(), list(arrays.values()), start // quantise.PANEL)
+            self.store(matrix.tensors(), list(arrays.values()), start // quantise.PANEL)
 
-    def _store(
+    def store(
         self, names: Iterable[str], arrays: Sequence[NDArray[Any]], first_panel: int = 0
     ) -> None:
         for name, array in zip(names, arrays, strict=True):

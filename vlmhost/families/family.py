@@ -1,7 +1,8 @@
 """What a family declares in its `__init__.py`, and the modules of its folder.
 
     convert.py      `metadata` and `steps`: the model file's keys, templates and tensors
-    preprocess.py   `make_tiles` and `count_tokens`, if it has a `tiling`
+    preprocess.py   `make_tiles` and `count_tokens`, if it has a `tiling`; and `runner_tiling`, if
+                    the runner's image/tiler.cpp makes the same tiles
     video.py        a `VideoFormat`, if it has a `tiling` and takes videos
     pointing.py     a `PointingFormat`, if it has a `pointing`
     reference.py    `REFERENCE`, the class that runs it in transformers, unless it is a text model
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from vlmhost.families.synthetic_files import SyntheticFiles
     from vlmhost.families.video_format import VideoFormat
     from vlmhost.inputs.tiles import Preprocessing, Tiling
-    from vlmhost.modelfile.info import ModelInfo
+    from vlmhost.modelfile.info import Metadata, ModelInfo
     from vlmhost.modelfile.think_block import ThinkFormat
     from vlmhost.modelfile.tool_calls import CallFormat
 
@@ -52,6 +53,10 @@ class Family:
     preset_of: "Callable[[ModelInfo], Preset | None]" = lambda model: None
 
     @property
+    def name(self) -> str:
+        return self.package.rpartition(".")[2]
+
+    @property
     def recipe(self) -> "Recipe":
         return cast("Recipe", self._module("convert"))
 
@@ -62,6 +67,13 @@ class Family:
     @property
     def count_tokens(self) -> "Callable[[tuple[int, int], Preprocessing, bool], int]":
         return self._module("preprocess").count_tokens  # type: ignore[no-any-return]
+
+    @property
+    def runner_tiling(
+        self,
+    ) -> "Callable[[Preprocessing], tuple[Metadata, list[tuple[int, int]]]] | None":
+        """Gives the model file's keys for that, and the grids that a picture can be split into."""
+        return getattr(self._module("preprocess"), "runner_tiling", None)
 
     @property
     def video(self) -> "VideoFormat | None":

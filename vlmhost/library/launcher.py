@@ -17,10 +17,10 @@ from vlmhost.base.progress import Reporter
 from vlmhost.base.settings import ModelSettings
 from vlmhost.build.plan import Plan
 from vlmhost.device import Device, MemoryLimited, choose, local_memory
+from vlmhost.families.presets import precision_of
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.models import sizes, store
 from vlmhost.models.overrides import overridden
-from vlmhost.models.presets import precision_of
 from vlmhost.runner import startup
 from vlmhost.runner.client import MismatchError, Runner
 
@@ -79,6 +79,11 @@ class Launcher:
         if not try_out:
             return install(self._runner.runner())
         return self._runner.installed(install, partial(startup.failure, self.device.spawn))
+
+    def deployed_info(self) -> ModelInfo:
+        """Unlike `info`, which may be from before the conversion, this has all the file's keys."""
+        model = self._model
+        return model if isinstance(model, ModelInfo) else store.ModelFile(model.file()).info
 
     def check_memory(self, *, refuse: bool = True) -> None:
         """Only once, so that a warning is not repeated at each restart of the runner."""

@@ -18,6 +18,7 @@ from vlmhost.constraints.parse import Constraint
 from vlmhost.constraints.pattern import Pattern
 from vlmhost.constraints.schema import Schema, vocabulary_of
 from vlmhost.families import prompt_builder
+from vlmhost.families.presets import preset_of, wordings_of
 from vlmhost.library.completion import Choosing, Completion, Generating
 from vlmhost.library.print_fitter import PrintFitter
 from vlmhost.library.request import Request
@@ -25,7 +26,6 @@ from vlmhost.library.thinking import Thinking, sampled_thoughts
 from vlmhost.library.yes_no import Weighing, no_and_yes
 from vlmhost.modelfile.info import ModelInfo
 from vlmhost.modelfile.think_block import ThinkBlock
-from vlmhost.models.presets import preset_of, wordings_of
 from vlmhost.prompt.context import ContextWindow
 from vlmhost.prompt.messages import Message, Prompt
 from vlmhost.protocol import Masker, Prediction

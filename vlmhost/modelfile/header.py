@@ -13,7 +13,7 @@ from vlmhost.modelfile.info import FORMAT_VERSION, ModelInfo, Value
 
 _NUMBERS = dict(zip([*range(8), 10, 11, 12], "BbHhIif?Qqd", strict=True))  # as struct names them
 _STRING, _ARRAY = 8, 9
-_ELEMENT_BYTES = {0: 4, 1: 2, 24: 1}  # f32, f16, i8
+_ELEMENT_BYTES = {0: 4, 1: 2, 24: 1, 26: 4}  # f32, f16, i8, i32
 _MAX_HEADER = 256 << 20
 
 _REMAKE = "Make one with `vlmhost convert`"

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -101,7 +101,14 @@ class PromptBuilder:
         return Prompt(self.encode(messages, think), pictures, doubts)
 
     def encode(self, messages: Sequence[Message], think: bool = False) -> list[int]:
-        """The ids of the conversation, up to where the assistant's next answer, or thoughts, begin.
+        """The ids of the conversation, up to where the assistant's answer, or thoughts, begin."""
+        ids: list[int] = []
+        for index, part in enumerate(self.parts(messages, think)):
+            ids += [part] if isinstance(part, int) else self._encode_text(part, is_first=index == 0)
+        return ids
+
+    def parts(self, messages: Sequence[Message], think: bool = False) -> Iterator[str | int]:
+        """The same as special tokens' ids, and the texts between them.
 
         Text has to be tokenized together with what the template puts around it, or its ids differ
         from the reference's. So it goes through the template escaped: each character that could
@@ -118,14 +125,16 @@ class PromptBuilder:
         block = self.think_block if think else None
         if block and not rendered.endswith(block.format.opening):
             rendered += block.format.opening  # some templates leave that to the model
-        ids = []
-        for index, part in enumerate(self._special_pattern.split(rendered)):
-            if index % 2:
-                ids.append(self._special_ids[part if part in self._special_ids else part.strip()])
-            elif part:
-                for at, run in enumerate(_around_tags(part, tags, escapes) if tags else [part]):
-                    ids += self._encode_text(run.translate(unescapes), is_first=index == at == 0)
-        return ids
+        for part in self._split(rendered):
+            if isinstance(part, int):
+                yield part
+            else:
+                runs = _around_tags(part, tags, escapes) if tags else [part]
+                yield from (run.translate(unescapes) for run in runs)
+
+    def picture_parts(self, picture: Tiling) -> Iterator[str | int]:
+        """What stands for one picture among `parts`."""
+        return self._split(self._run_of(picture))
 
     def encode_raw(self, text: str) -> list[int]:
         """The ids of plain text, with whatever the tokenizer itself puts before it."""
@@ -142,6 +151,13 @@ class PromptBuilder:
         answered = self._render_whole([question, Message.of("assistant", "!")], {})
         space = " " if answered.startswith(f"{prompt} ") else ""  # as after "Assistant:"
         return self._tokenize(space + text, is_first=False)
+
+    def _split(self, rendered: str) -> Iterator[str | int]:
+        for index, part in enumerate(self._special_pattern.split(rendered)):
+            if index % 2:
+                yield self._special_ids[part if part in self._special_ids else part.strip()]
+            elif part:
+                yield part
 
     def _tokenize(self, text: str, *, is_first: bool) -> tuple[int, ...]:
         tokenizer = self.tokenizer if is_first else self._later_tokenizer

@@ -15,16 +15,15 @@ bool write_file(const std::string& path, std::string_view bytes) {
            std::fflush(file.get()) == 0;
 }
 
-std::string read_file(const std::string& path) {
+}  // namespace
+
+std::string read_all(std::FILE* file, size_t limit) {
     std::string bytes;
-    const File file = open_file(path);
     std::array<char, 1 << 14> part = {};
-    while (file && !std::feof(file.get()) && !std::ferror(file.get()))
-        bytes.append(part.data(), std::fread(part.data(), 1, part.size(), file.get()));
+    while (file && bytes.size() < limit && !std::feof(file) && !std::ferror(file))
+        bytes.append(part.data(), std::fread(part.data(), 1, part.size(), file));
     return bytes;
 }
-
-}  // namespace
 
 std::string checksum(std::string_view bytes) {
     uint64_t hash = 0xCBF29CE484222325;  // FNV-1a
@@ -41,7 +40,7 @@ void write_cache_file(const std::string& path, std::string_view content) {
 }
 
 std::optional<std::string> read_cache_file(const std::string& path) {
-    const std::string bytes = read_file(path);
+    const std::string bytes = read_all(open_file(path).get());
     const size_t newline = bytes.find('\n');
     if (newline == std::string::npos) return std::nullopt;
     std::string content = bytes.substr(newline + 1);

@@ -1,6 +1,7 @@
 // Files by their UTF-8 paths, which the standard library does not understand on Windows.
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <memory>
 #include <optional>
@@ -25,6 +26,9 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
 // Both are binary, and null on failure.
 File open_file(const std::string& path);
 File create_file(const std::string& path);
+
+// The rest of a file, as far as it can be read, and little more than `limit` bytes of it.
+std::string read_all(std::FILE* file, size_t limit = SIZE_MAX);
 
 inline bool file_exists(const std::string& path) { return open_file(path) != nullptr; }
 void remove_file(const std::string& path);

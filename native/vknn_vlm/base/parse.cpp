@@ -44,6 +44,12 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return words;
 }
 
+std::string printable(std::string_view text) {
+    std::string shown;
+    for (const char c : text) shown += static_cast<unsigned char>(c) < ' ' || c == 0x7F ? '?' : c;
+    return shown;
+}
+
 std::string excerpt(std::string_view text) {
     constexpr size_t kLength = 60;
     std::string shown = "'";

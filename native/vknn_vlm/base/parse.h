@@ -16,6 +16,9 @@ float parse_real(std::string_view what, std::string_view text, int low, int high
 // The parts of `text` between any of `separators`, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+// With its control characters replaced: safe to put in a message.
+std::string printable(std::string_view text);
+
 // The start of `text`, quoted, with anything unprintable replaced: safe to put in a message.
 std::string excerpt(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace vknn {
 
@@ -28,6 +29,12 @@ bool Input::bytes(void* to, size_t count) {
         done += part;
     }
     return true;
+}
+
+std::string Input::rest(size_t limit) {
+    std::string all;
+    while (all.size() < limit && fill()) all += std::exchange(pending_, {});
+    return all;
 }
 
 bool Input::fill() {

@@ -20,6 +20,9 @@ public:
     // Skips the bytes if `to` is null.
     bool bytes(void* to, size_t count);
 
+    // All that is left, or little more than `limit` bytes of it.
+    std::string rest(size_t limit);
+
 private:
     bool fill();
 
@@ -40,6 +43,7 @@ public:
 
     // Ends the process if nobody reads any more.
     void write(std::string_view bytes) const;
+    bool is_terminal() const;
 
 private:
     static constexpr int kBrokenPipe = 141;  // the exit status that a shell gives for SIGPIPE

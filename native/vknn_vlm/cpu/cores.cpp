@@ -31,8 +31,8 @@ T read_value(const std::string& path) {
 
 // Not sched_getaffinity, which leaves out cores that are parked. Snapdragons park their prime core
 // whenever they are idle, as they are when we start.
-std::vector<int> read_allowed(const std::string& root) {
-    std::ifstream status(root + "/proc/self/status");
+std::vector<int> read_allowed(const std::string& status_file) {
+    std::ifstream status(status_file);
     for (std::string word; status >> word;) {
         if (word == "Cpus_allowed_list:" && status >> word) return parse_cpu_list(word);
     }
@@ -84,7 +84,7 @@ std::vector<int> parse_cpu_list(std::string_view text) {
 // The allowed list alone would not do: on a virtual machine it names CPUs that could be plugged in.
 std::vector<Core> read_cores(const std::string& root) {
     const std::string folder = root + "/sys/devices/system/cpu/";
-    const std::vector<int> allowed = read_allowed(root);
+    const std::vector<int> allowed = read_allowed(root + "/proc/self/status");
     std::vector<Core> cores;
     for (const int id : parse_cpu_list(read_value<std::string>(folder + "online"))) {
         cores.push_back({id, read_value<int>(concat(folder, "cpu", id, "/cpu_capacity")),
@@ -115,5 +115,11 @@ int pin_to_fast_cores(int threads) {
     pin_to_cores(choice.cores);
     return choice.threads > 0 ? choice.threads : std::clamp(fast_core_count(), 1, kMaxThreads);
 }
+
+OnFastCores::OnFastCores(int threads) : own_(read_allowed("/proc/thread-self/status")) {
+    pin_to_fast_cores(threads);
+}
+
+OnFastCores::~OnFastCores() { pin_to_cores(own_); }
 
 }  // namespace vknn::cpu

@@ -33,4 +33,16 @@ CoreChoice choose_cores(const std::vector<Core>& online, int threads);
 // Returns the number of threads to use.
 int pin_to_fast_cores(int threads);
 
+// The same for a thread that is only lent to us, which gets its own cores back afterwards.
+class OnFastCores {
+public:
+    explicit OnFastCores(int threads);
+    OnFastCores(const OnFastCores&) = delete;
+    OnFastCores& operator=(const OnFastCores&) = delete;
+    ~OnFastCores();
+
+private:
+    std::vector<int> own_;
+};
+
 }  // namespace vknn::cpu

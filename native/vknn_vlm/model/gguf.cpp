@@ -119,6 +119,7 @@ TensorEntry read_entry(Cursor& in) {
 // Zero for a type that our files don't use.
 uint64_t element_size(uint32_t type) {
     switch (type) {
+        case static_cast<uint32_t>(TensorType::i32):
         case static_cast<uint32_t>(TensorType::f32): return 4;
         case static_cast<uint32_t>(TensorType::f16): return 2;
         case static_cast<uint32_t>(TensorType::i8): return 1;

@@ -10,7 +10,7 @@
 namespace vknn {
 
 // The element types that our files use, by their GGUF numbers.
-enum class TensorType : uint8_t { f32 = 0, f16 = 1, i8 = 24 };
+enum class TensorType : uint8_t { f32 = 0, f16 = 1, i8 = 24, i32 = 26 };
 
 struct TensorView {
     TensorType type;

@@ -1,6 +1,7 @@
 // Pixels in, embeddings for the decoder out.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,21 @@ struct Picture {
     int crop_rows = 0;
     int crop_cols = 0;
     int frames = 1;
+
+    // From 8-bit RGB, by a table of each channel's 256 levels.
+    static Picture of_levels(const uint8_t* rgb, const float* table, int height, int width,
+                             int frames = 1) {
+        const size_t plane = static_cast<size_t>(width) * height;
+        Picture picture = {std::vector<float>(3 * plane * frames), height, width, 0, 0, frames};
+        auto out = picture.pixels.begin();
+        for (int frame = 0; frame < frames; ++frame, rgb += 3 * plane) {
+            for (size_t channel = 0; channel < 3; ++channel) {
+                for (size_t i = 0; i < plane; ++i)
+                    *out++ = table[256 * channel + rgb[3 * i + channel]];
+            }
+        }
+        return picture;
+    }
 
     size_t views() const { return frames + static_cast<size_t>(crop_rows) * crop_cols; }
     size_t view_floats() const { return size_t{3} * height * width; }

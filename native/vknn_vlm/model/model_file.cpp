@@ -72,6 +72,10 @@ float ModelFile::positive(const std::string& key) const {
     throw Error(Fault::model, key, " is not a positive number");
 }
 
+std::string_view ModelFile::text(const std::string& key) const {
+    return value<std::string_view>(key);
+}
+
 int ModelFile::choice(const std::string& key, const std::vector<std::string_view>& names) const {
     const std::string_view name = value<std::string_view>(key);
     const auto found = std::find(names.begin(), names.end(), name);
@@ -96,6 +100,20 @@ const void* ModelFile::data(const std::string& name, TensorType type,
 
 const float* ModelFile::floats(const std::string& name, const std::vector<int64_t>& shape) const {
     return static_cast<const float*>(data(name, TensorType::f32, shape));
+}
+
+std::string_view ModelFile::bytes(const std::string& name) const {
+    const TensorView& found = tensor(name);
+    if (found.type != TensorType::i8 || found.shape.size() != 1) misshapen(name);
+    return {static_cast<const char*>(found.data), static_cast<size_t>(found.shape[0])};
+}
+
+std::pair<const int32_t*, size_t> ModelFile::integer_rows(const std::string& name,
+                                                          int64_t width) const {
+    if (!has_tensor(name)) return {nullptr, 0};
+    const std::vector<int64_t>& shape = tensor(name).shape;
+    const int64_t rows = shape.empty() ? 0 : shape[0];
+    return {static_cast<const int32_t*>(data(name, TensorType::i32, {rows, width})), rows};
 }
 
 int64_t ModelFile::panels(const std::string& name) const {

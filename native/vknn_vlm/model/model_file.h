@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "backend/matrix.h"
@@ -30,11 +31,15 @@ public:
     }
     std::vector<int> integers(const std::string& key, int low, int high) const;
     float positive(const std::string& key) const;
+    std::string_view text(const std::string& key) const;
     // The index of the key's value among `names`.
     int choice(const std::string& key, const std::vector<std::string_view>& names) const;
 
     bool has_tensor(const std::string& name) const { return gguf_.tensors.count(name) != 0; }
     const float* floats(const std::string& name, const std::vector<int64_t>& shape) const;
+    std::string_view bytes(const std::string& name) const;
+    // The values and the number of rows of a table that is so wide. One that is absent has none.
+    std::pair<const int32_t*, size_t> integer_rows(const std::string& name, int64_t width) const;
     // A matrix is NAME.weight or NAME.nibbles, with NAME.scales if it is quantised.
     bool has_matrix(const std::string& name) const {
         return has_tensor(name + ".weight") || has_tensor(name + ".nibbles");

@@ -39,7 +39,7 @@ Verdict run_command(const Options& options) {
         return compare_with_cpu(test_gpu(gpu, workload, run), workload, threads);
     }
     Verdict verdict =
-        compare_with_cpu(test_in_child_processes(gpu, workload, options), workload, threads);
+        compare_with_cpu(test_anew(gpu, workload, options, threads), workload, threads);
     store.replace_all(verdict);  // other models are then tested again too
     return verdict;
 }

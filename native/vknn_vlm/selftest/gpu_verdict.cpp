@@ -1,6 +1,7 @@
 #include "selftest/gpu_verdict.h"
 
 #include "base/error.h"
+#include "gpu_settings.h"
 #include "selftest/child_process.h"
 #include "selftest/self_test.h"
 
@@ -11,11 +12,12 @@ VerdictStore store_of(const vulkan::Gpu& gpu, const Options& options) {
     return VerdictStore(concat(options.state, "/gpu-", gpu.identity, ".verdict"));
 }
 
-Verdict test_in_child_processes(const vulkan::Gpu& gpu, const Workload& workload,
-                                const Options& options) {
+Verdict test_anew(const vulkan::Gpu& gpu, const Workload& workload, const Options& options,
+                  int threads) {
     const int timeout = vulkan::timeout_seconds(gpu.software);
     return test_gpu(gpu, workload, [&](const Trial& trial) {
-        return run_trial_in_child(trial, options, timeout);
+        return options.program.empty() ? run_trial(trial, gpu_settings(options), threads)
+                                       : run_trial_in_child(trial, options, timeout);
     });
 }
 
@@ -27,7 +29,7 @@ Verdict find_or_test(const vulkan::Gpu& gpu, const Workload& workload, const Opt
 
     const std::optional<Verdict> tested = store.find({{"workload", workload.text()}});
     Verdict verdict = compare_with_cpu(
-        tested ? *tested : test_in_child_processes(gpu, workload, options), workload, threads);
+        tested ? *tested : test_anew(gpu, workload, options, threads), workload, threads);
     store.add(verdict);
     if (!tested && !verdict.get("problem").empty())
         throw Error(Fault::backend, verdict.get("problem"));

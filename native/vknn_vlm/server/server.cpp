@@ -14,6 +14,8 @@
 namespace vknn {
 namespace {
 
+constexpr int kDefaultMaxTokens = 256;
+
 template <class... Visitors>
 struct Overloaded : Visitors... {  // NOLINT(misc-multiple-inheritance): lambdas, for std::visit
     using Visitors::operator()...;
@@ -42,7 +44,8 @@ Server::Server(Engine& engine, const Options& options, Inbox& inbox, Outbox& out
       replies_(replies),
       prompts_(engine, options.image_token),
       base_(engine, prompts_,
-            {options.max_tokens, end_tokens(engine, options), Sampler(options.sampling)}),
+            {options.max_tokens.value_or(kDefaultMaxTokens), end_tokens(engine, options),
+             Sampler(options.sampling)}),
       lanes_(engine, prompts_, inbox, replies, end_tokens(engine, options), options.verbose) {
     check_token("--image-token", prompts_.image_token(), engine);
     if (options.eos) check_token("--eos", *options.eos, engine);

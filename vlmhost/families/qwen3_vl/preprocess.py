@@ -5,6 +5,7 @@ import math
 from PIL import Image
 
 from vlmhost.inputs.tiles import Preprocessing, Tile, Tiling
+from vlmhost.modelfile.info import Metadata
 
 
 def make_tiles(image: Image.Image, settings: Preprocessing, split: bool) -> Tiling:
@@ -15,6 +16,10 @@ def make_tiles(image: Image.Image, settings: Preprocessing, split: bool) -> Tili
 
 def count_tokens(size: tuple[int, int], settings: Preprocessing, split: bool) -> int:
     return math.prod(token_grid(size, settings.token_edge, *area_limits(settings, split)))
+
+
+def runner_tiling(settings: Preprocessing) -> tuple[Metadata, list[tuple[int, int]]]:
+    return {"image.areas": [*area_limits(settings, False), *area_limits(settings, True)]}, []
 
 
 def area_limits(settings: Preprocessing, split: bool) -> tuple[int, int]:

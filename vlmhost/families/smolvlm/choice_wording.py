@@ -2,7 +2,8 @@
 
 Small models are sensitive to the wording, and favour the choice that is named first. So the user's
 order is never used, and where it helps the question is asked in two orders. These wordings were
-tuned on SmolVLM2; bench/choices.py and bench/screen_questions.py measure a change.
+tuned on SmolVLM2; bench/choices.py and bench/screen_questions.py measure a change. The
+runner has the same in text/choices.cpp.
 """
 
 from collections.abc import Sequence
@@ -21,11 +22,15 @@ def wordings(question: str, choices: Choices, model: ModelInfo) -> list[Wording]
     if choices.scoring == 1:
         return [_listed(question, choices.names)]
     names = sorted(choices.names, reverse=True)  # yes before no
-    width = model.metadata["decoder.width"]
-    if len(names) > len(ascii_uppercase) or (isinstance(width, int) and width < _MIN_WIDTH):
+    if len(names) > len(ascii_uppercase) or not follows_instructions(model):
         return [_listed(question, names)]
     word = _either if len(names) == 2 else _lettered
     return [word(question, names), word(question, names[::-1])]
+
+
+def follows_instructions(model: ModelInfo) -> bool:
+    width = model.metadata["decoder.width"]
+    return not (isinstance(width, int) and width < _MIN_WIDTH)
 
 
 def _listed(question: str, names: Sequence[str]) -> Wording:

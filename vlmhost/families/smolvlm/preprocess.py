@@ -6,6 +6,7 @@ import math
 from PIL import Image
 
 from vlmhost.inputs.tiles import Preprocessing, Tile, Tiling
+from vlmhost.modelfile.info import Metadata
 
 _MAX_EDGE = 4096  # the reference's own cap on the first resize
 
@@ -32,10 +33,22 @@ def count_tokens(size: tuple[int, int], settings: Preprocessing, split: bool) ->
     return _tokens_if_split(size, settings, longest_edge) if split else settings.tile_tokens
 
 
+def runner_tiling(settings: Preprocessing) -> tuple[Metadata, list[tuple[int, int]]]:
+    """A grid's longer side has as many tiles as a square's."""
+    sizes = (first_size(size, settings.longest_edge) for size in ((1, 1), (2, 1)))
+    longer = {max(_grid(size, settings.tile)) for size in sizes}
+    grids = itertools.product(range(1, max(longer) + 1), repeat=2)
+    possible = [grid for grid in grids if max(grid) in longer - {1}]
+    return {"image.longest_edge": settings.longest_edge}, possible
+
+
 def _within_budget(size: tuple[int, int], settings: Preprocessing, split: bool) -> tuple[int, bool]:
     """The long side, and whether to split. --image-tokens gets the finest grid that it pays for."""
     if (budget := settings.token_budget(split)) is None:
-        return settings.longest_edge, split
+        if not (split and settings.most_zoom):
+            return settings.longest_edge, split
+        zoomed = math.ceil(max(size) * settings.most_zoom / settings.tile) * settings.tile
+        return min(zoomed, settings.longest_edge), True
     for longest_edge in range(settings.longest_edge, settings.tile, -settings.tile):
         if _tokens_if_split(size, settings, longest_edge) <= budget:
             return longest_edge, True

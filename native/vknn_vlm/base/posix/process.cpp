@@ -45,6 +45,8 @@ void Output::write(std::string_view bytes) const {
     }
 }
 
+bool Output::is_terminal() const { return isatty(descriptor_) != 0; }
+
 void* load_symbol(const std::string& library, const char* symbol, std::string& problem) {
     void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (void* address = handle ? dlsym(handle, symbol) : nullptr) return address;

@@ -41,6 +41,12 @@ Mapping Mapping::of_file(const std::string& path, Writes /*writes*/) {
     return {data, size};
 }
 
+// A descriptor means something only to the C library that made it.
+Mapping Mapping::of_descriptor(int /*descriptor*/, int64_t /*offset*/, int64_t /*size*/) {
+    throw Error(Fault::request,
+                "a model cannot be opened by its descriptor on Windows; use its path");
+}
+
 // A view too, so that both kinds are freed alike. It counts against the limit of memory and page
 // file together at once, but takes memory only as it is touched.
 Mapping Mapping::zeroed(size_t size) {
@@ -54,6 +60,8 @@ Mapping Mapping::zeroed(size_t size) {
 // Unlocking pages that are not locked takes them out of the working set.
 void Mapping::release() const { VirtualUnlock(data_, size_); }
 
-Mapping::~Mapping() { UnmapViewOfFile(data_); }
+Mapping::~Mapping() {
+    if (data_) UnmapViewOfFile(data_);
+}
 
 }  // namespace vknn

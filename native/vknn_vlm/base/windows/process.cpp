@@ -75,6 +75,8 @@ void Output::write(std::string_view bytes) const {
     }
 }
 
+bool Output::is_terminal() const { return _isatty(descriptor_) != 0; }
+
 // A bare name is sought beside the runner and in the system's folder, but never in the current one.
 // A path must be absolute, and what that library needs may lie beside it.
 void* load_symbol(const std::string& library, const char* symbol, std::string& problem) {
