@@ -1,5 +1,5 @@
-# The one build that the tests cannot do: linking for Android, which needs a real NDK's sysroot.
-# This job has never run.
+# The builds that the tests cannot do: linking for Android, which needs a real NDK's sysroot, and the
+# Gradle module and the example app, which need the SDK. These jobs have never run.
 name: Android build
 on: [push, pull_request]
 permissions:
@@ -38,3 +38,33 @@ jobs:
         with:
           name: vknn_vlm-${{ matrix.target }}
           path: vknn_vlm
+
+  app:
+    runs-on: ubuntu-latest # its image has the SDK too
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: "17"
+      - uses: gradle/actions/setup-gradle@v4
+        with:
+          gradle-version: "8.11.1"
+      - run: pip install .
+      - run: vlmhost convert smolvlm2-256m --out android/example/src/main/assets/model.gguf
+      - name: Build the module and the example
+        run: gradle --project-dir android :vlmhost:assembleRelease :example:assembleDebug
+      - name: Check that each library is under 4 MB, and has 16 KB pages
+        shell: bash
+        run: |
+          for library in android/vlmhost/build/native/{arm64-v8a,x86_64}/libvknn_vlm.so; do
+              test "$(stat -c %s "$library")" -lt 4000000
+              test "$(readelf -Wl "$library" | awk '$1 == "LOAD" {print $NF}' | sort -u)" = 0x4000
+          done
+      - uses: actions/upload-artifact@v4
+        with:
+          name: vlmhost-aar
+          path: android/vlmhost/build/outputs/aar/

@@ -12,7 +12,7 @@ set(runner ${CMAKE_CURRENT_SOURCE_DIR}/../../native/vknn_vlm)
 add_subdirectory(${runner} runner)
 
 if(VKNN_FUZZ)
-  foreach(name fuzz_command fuzz_model)
+  foreach(name fuzz_command fuzz_model fuzz_picture fuzz_prompting)
     add_executable(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE vknn -fsanitize=fuzzer)
   endforeach()

@@ -47,7 +47,13 @@ def test_kernels_on_swiftshader_within_the_baseline():
 
 @pytest.mark.matrix
 @pytest.mark.parametrize(
-    ("harness", "runs", "edges"), [("fuzz_command", 100_000, 300), ("fuzz_model", 3000, 2000)]
+    ("harness", "runs", "edges"),
+    [
+        ("fuzz_command", 100_000, 300),
+        ("fuzz_model", 3000, 2000),
+        ("fuzz_picture", 50_000, 300),
+        ("fuzz_prompting", 5000, 1500),
+    ],
 )
 def test_a_short_run_of_each_fuzzer(harness, runs, edges, tmp_path):
     assert fuzzing.fuzz(harness, tmp_path, f"-runs={runs}", "-seed=1") > edges
@@ -96,12 +102,26 @@ def test_arm64_kernels(cpu, kernels):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("bits", [128, 256, 512, 2048])
+def test_sme2_kernels(bits):
+    """A shape's first GEMM always goes to the matrix unit."""
+    cpu = ["-cpu", f"max,sme-default-vector-length={bits // 8}"]
+    tests = [
+        native.build("arm64") / "vknn_tests",
+        "--test-case=linear*quantised*,*linear layer*,*NaN*",
+    ]
+    assert backends_tested(native.run([native.qemu_with_sme2(), *cpu, *tests], ONLY="sme2")) == {
+        "sme2"
+    }
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", ["release", "sanitized", "arm64"])
 def test_no_code_is_shared_between_instruction_sets(variant):
     """The linker keeps one copy of a weak function, and it might be one that the CPU cannot run."""
-    names = ("avx2", "avx512", "dotprod", "i8mm")
+    names = ("avx2", "avx512", "dotprod", "i8mm", "sme2")
     objects = [o for name in names for o in native.build(variant).glob(f"runner/**/{name}.cpp.o")]
-    assert len(objects) == 2
+    assert len(objects) in (2, 3)
     for path in objects:
         exported = native.run(["llvm-nm", "--defined-only", "--extern-only", "--demangle", path])
         assert [

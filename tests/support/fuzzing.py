@@ -1,13 +1,18 @@
 """Runs the libFuzzer harnesses of tests/native, from seeds that already get deep into the code."""
 
+import random
+import struct
+
 from tests.families.makers import qwen
-from tests.support import native
+from tests.support import native, standalone
 from tests.support.checkpoints import make_checkpoint
+from tests.support.families import converted
 from tests.support.running import ROOT
 from vlmhost.base.progress import Reporter
 from vlmhost.convert import converter, writer
 from vlmhost.families import family_of
 from vlmhost.families.checkpoint import Checkpoint
+from vlmhost.models import store
 
 _VISION = {"hidden_size": 8, "num_attention_heads": 1, "intermediate_size": 4, "image_size": 6}
 _TEXT = {"hidden_size": 8, "head_dim": 8, "intermediate_size": 4, "num_hidden_layers": 1}
@@ -55,10 +60,36 @@ def seed_models(corpus):
         writer.write(checkpoint, read, {}, steps, corpus / f"{folder.name}-{weights}", Reporter())
 
 
+def seed_pictures(corpus):
+    pixels = bytes(range(96))
+    seeds = [b"P6 4 #\n4 255\n" + pixels, b"P5\n3 2\n999\n" + pixels]
+    for format, size in enumerate((4, 4, 3, 2, 4), 1):
+        seeds.append(struct.pack("<4I", 3, 2, format, format % 3) + pixels[: 6 * size])
+    for number, seed in enumerate(seeds):
+        (corpus / str(number)).write_bytes(seed)
+
+
+def seed_tables(corpus):
+    """The longest tables are thinned, so that mutations also reach the others."""
+    for name in ("smolvlm", "qwen3-vl", "llama-2"):
+        info = store.ModelFile(converted(name)).info
+        path = standalone.write_tables(info, corpus / name, most_rows=300)
+        text = "".join(standalone.random_text(random.Random(seed)) for seed in range(9))
+        path.write_bytes(path.read_bytes() + text.encode())
+
+
+SEEDERS = {
+    "fuzz_command": seed_commands,
+    "fuzz_model": seed_models,
+    "fuzz_picture": seed_pictures,
+    "fuzz_prompting": seed_tables,
+}
+
+
 def fuzz(harness, folder, *flags):
     """Fails on any finding, whose input is then in `folder`. Returns the edges that it covered."""
     corpus = folder / "corpus"
     corpus.mkdir(parents=True, exist_ok=True)
-    {"fuzz_command": seed_commands, "fuzz_model": seed_models}[harness](corpus)
+    SEEDERS[harness](corpus)
     command = [native.build("fuzz") / harness, corpus, f"-artifact_prefix={folder}/", "-timeout=20"]
     return int(native.run([*command, *flags]).rpartition(" cov: ")[2].split()[0])

@@ -95,6 +95,14 @@ def build_strictly(chain) -> Path:
     return Build(strict, Reporter()).runner()
 
 
+def qemu_with_sme2():
+    """Debian's is too old for that."""
+    folder = WORK / "qemu"
+    with locked(folder):
+        run([ROOT / "scripts/conda-env", folder, "qemu-execve-aarch64=10.2.2"])
+    return folder / "bin/qemu-execve-aarch64"
+
+
 def assert_valid(output):
     assert "Validation" not in output, output[-6000:]
 

@@ -57,15 +57,12 @@ class LayerFinder:
         before_ocr()
         return self._read(image, key, lambda: _is_a_file(picture))
 
-    def in_image(
-        self, image: Image.Image, page: PdfPage, before_ocr: Callable[[], None]
-    ) -> TextLayer:
+    def in_image(self, image: Image.Image, page: PdfPage) -> TextLayer:
         """For what is left of a page without its own text. There, even a lone figure counts."""
         digest = hashlib.sha256(repr(image.size).encode())
         digest.update(image.tobytes())
         if layer := self._store.load(key := digest.hexdigest()):
             return layer
-        before_ocr()
         if not self.engine(is_needed=False) and not has_print(image):
             return TextLayer(image.size)
         return self._read(image, key, lambda: _is_a_file(page.source) and not page.is_encrypted())

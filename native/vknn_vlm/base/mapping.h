@@ -35,6 +35,8 @@ public:
 
     // For a file: drops the pages that have been read.
     void release() const;
+    // For a file: little of this part will be read, so it is not to be mapped in huge pages.
+    void expect_sparse_reads(const void* from, size_t size) const;
 
 private:
     Mapping(void* data, size_t size, size_t skipped = 0)

@@ -26,6 +26,7 @@ struct Arm {
     static constexpr bool kWidensHalvesOnce = true;
     static constexpr bool kMultipliesByLane = true;
     static constexpr int kRowPanels = 2;
+    static constexpr PrefetchDistances kPrefetch = {256, 2048};
     static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = false;
     static constexpr int kDensestProducts = 16;

@@ -29,6 +29,7 @@ struct Avx2 {
     static constexpr bool kWidensHalvesOnce = false;
     static constexpr bool kMultipliesByLane = false;
     static constexpr int kRowPanels = 4;
+    static constexpr PrefetchDistances kPrefetch = {384, 0};
     static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = true;
     static constexpr int kDensestProducts = 16;
@@ -133,7 +134,7 @@ struct Avx2::Dot<4> : Dot<8> {
 };
 
 // The BlockGemm for q8. In 16 bits, 32 products take two multiplications and two additions, which
-// suit the pipelines better than Dot<8>'s instructions. On a Zen 3 that is 6% quicker for 48 rows,
+// suit the pipelines better than Dot<8>'s instructions. On a Zen 3 that is 9% quicker for 48 rows,
 // and a fifth for 4. Winograd's inner product, which halves the multiplications, was no quicker.
 //
 // Of every four columns, the even ones and the odd ones each make a pair of words. A weight stays
@@ -162,9 +163,29 @@ struct WordGemm {
                 product.prefetch_after(block, 2 * p + 1);
                 const Half* stored = block.scales + p * block.scale_stride;
                 const Floats scales[] = {Avx2::load(stored) / 256, Avx2::load(stored + 8) / 256};
-                cover<kRows>(block, p, words, scales, 0);
+                if (rows < 3 * kRows) {
+                    cover<kRows>(block, p, words, scales, 0);
+                } else {
+                    cover_widened(block, p, words, scales);
+                }
             }
         });
+    }
+
+    // Several tiles share the widening of the weights.
+    VKNN_INLINED static void cover_widened(const Block& block, size_t panel, const Row* words,
+                                           const Floats* scales) {
+        __m256i widened[kMinGroup];
+        VKNN_UNROLL for (size_t i = 0; i < kMinGroup / 2; ++i) {
+            widened[2 * i] = pairs_of(block.right + panel * block.panel_stride, i, 0);
+            widened[2 * i + 1] = pairs_of(block.right + panel * block.panel_stride, i, 1);
+        }
+        size_t row = 0;
+        for (; row + kRows <= block.rows + size_t{0}; row += kRows) {
+            tile<kRows>(+widened, scales, words + row, block.left_scales + row,
+                        block.totals + row * kTaskCols + panel * kPanel);
+        }
+        cover<kRows - 1>(block, panel, words, scales, row);
     }
 
     template <size_t R>
@@ -180,17 +201,22 @@ struct WordGemm {
         }
     }
 
-    template <size_t R>
-    VKNN_APART static void tile(const int8_t* right, const Floats* scales, const Row* words,
+    // Vector `v` of a panel's pair of columns `i`: from its bytes, or from a copy that has them
+    // all.
+    static __m256i pairs_of(const int8_t* right, size_t i, size_t v) {
+        const auto bytes = load<__m256i>(right + i / 2 * kQuadBytes + 32 * v);
+        return i % 2 == 0 ? _mm256_slli_epi16(bytes, 8) : bytes & _mm256_set1_epi16(-0x100);
+    }
+    static __m256i pairs_of(const __m256i* widened, size_t i, size_t v) {
+        return widened[2 * i + v];
+    }
+
+    template <size_t R, class Weights>
+    VKNN_APART static void tile(const Weights* right, const Floats* scales, const Row* words,
                                 const float* left_scales, float* totals) {
-        const __m256i upper_bytes = _mm256_set1_epi16(-0x100);
         Ints sums[R][2] = {};
         VKNN_UNROLL for (size_t i = 0; i < kMinGroup / 2; ++i) {
-            __m256i weights[2];
-            VKNN_UNROLL for (size_t v = 0; v < 2; ++v) {
-                const auto bytes = load<__m256i>(right + i / 2 * kQuadBytes + 32 * v);
-                weights[v] = i % 2 == 0 ? _mm256_slli_epi16(bytes, 8) : bytes & upper_bytes;
-            }
+            const __m256i weights[] = {pairs_of(right, i, 0), pairs_of(right, i, 1)};
             VKNN_UNROLL for (size_t r = 0; r < R; ++r) {
                 const __m256i pair = _mm256_set1_epi32(words[r][i % 2][i / 2]);
                 VKNN_UNROLL for (size_t v = 0; v < 2; ++v) {

@@ -19,6 +19,7 @@ struct Avx512 {
     static constexpr bool kWidensHalvesOnce = false;
     static constexpr bool kMultipliesByLane = false;
     static constexpr int kRowPanels = 4;
+    static constexpr PrefetchDistances kPrefetch = {256, 2048};
     static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = true;
     static constexpr int kDensestProducts = 64;

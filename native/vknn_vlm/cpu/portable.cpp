@@ -17,6 +17,7 @@ struct Portable {
     static constexpr bool kWidensHalvesOnce = true;
     static constexpr bool kMultipliesByLane = false;
     static constexpr int kRowPanels = 1;
+    static constexpr PrefetchDistances kPrefetch = {256, 2048};
     static constexpr Interleave kInterleave = {1, 1};
     static constexpr bool kHasUnsignedDot = false;
     static constexpr int kDensestProducts = 4;

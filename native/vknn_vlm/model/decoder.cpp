@@ -28,7 +28,9 @@ Decoder::Decoder(Backend& backend, const ModelFile& file, Precision precision, i
              {max_rows, /*causal=*/true,
               decoder_cache_type(file, config_.stack, embedding_.type, precision)}),
       x_(backend, max_rows, config_.stack.width),
-      head_(backend, file, config_) {}
+      head_(backend, file, config_) {
+    if (file.has_matrix("decoder.output")) file.expect_sparse_reads(embedding_);
+}
 
 Rows Decoder::forward(const Input& input, int outputs, const CancelCheck& check_cancel) {
     const Rows x = x_.first(static_cast<int>(input.positions.size()));

@@ -24,6 +24,12 @@ public:
         if (mapping_) mapping_->release();
     }
 
+    void expect_sparse_reads(const Matrix& matrix) const {
+        if (mapping_)
+            mapping_->expect_sparse_reads(matrix.values,
+                                          bytes_per_panel(matrix) * panel_count(matrix));
+    }
+
     bool has_value(const std::string& key) const { return gguf_.metadata.count(key) != 0; }
     int integer(const std::string& key, int low, int high, int multiple_of = 1) const;
     int integer_or_zero(const std::string& key, int high, int multiple_of = 1) const {

@@ -1,5 +1,6 @@
 #include "model/stack.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -25,12 +26,17 @@ Rows Stack::forward(const Batch& batch, const CancelCheck& check_cancel) {
     for (const Layer& layer : layers_) {
         check_cancel();
         const Rows x = &layer == &layers_.back() ? outputs : batch.x;
-        const Rows hidden = hidden_->first(x.count);
+        const int chunk = std::min(x.count, max_mlp_rows_);
+        const Rows hidden = hidden_->first(chunk);
 
         if (config_.parallel) backend_.linear(x, *layer.mlp_in, config_.activation, hidden);
         layer.mixer->forward(batch, x);
-        if (!config_.parallel) backend_.linear(x, *layer.mlp_in, config_.activation, hidden);
-        backend_.linear(hidden, *layer.mlp_out, Epilogue::add, x);
+        for (int begin = 0; begin < x.count; begin += chunk) {
+            const Rows part = x.slice(begin, std::min(begin + chunk, x.count));
+            const Rows inner = hidden.slice(0, part.count);
+            if (!config_.parallel) backend_.linear(part, *layer.mlp_in, config_.activation, inner);
+            backend_.linear(inner, *layer.mlp_out, Epilogue::add, part);
+        }
         if (batch.after_layer) batch.after_layer(static_cast<int>(&layer - layers_.data()));
     }
     return outputs;
@@ -40,6 +46,8 @@ Stack::Stack(Backend& backend, const ModelFile& file, const StackConfig& config,
              StackOptions options)
     : backend_(backend), config_(config), scratch_(backend, options.rows) {
     const StackConfig& c = config_;
+    // A tower's widest buffer, which a CPU needs only a part of at a time. A GPU wants all rows.
+    if (!options.causal && !c.parallel && !backend.copies_weights()) max_mlp_rows_ = 192;
     const int mlp_in_rows = c.activation == Epilogue::swiglu ? 2 * c.mlp_width : c.mlp_width;
     for (const LayerKind kind : c.layers) {
         const int index = static_cast<int>(layers_.size());

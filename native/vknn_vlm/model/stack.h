@@ -30,6 +30,7 @@ private:
 
     Backend& backend_;
     StackConfig config_;
+    int max_mlp_rows_ = INT32_MAX;
     Scratch scratch_;
     ScratchTensor* hidden_ = nullptr;
     std::vector<Layer> layers_;

@@ -38,9 +38,8 @@ VisionTower::VisionTower(Backend& backend, const ModelFile& file, VisionConfig c
              {config_.patches(), /*causal=*/false, vision_cache_type(file, config_, precision)}),
       state_(stack_.make_single_pass_state(config_.patches())),
       output_norm_(load_.norm("output_norm")),
-      patches_(backend, config_.patches(), config_.patch_width()),
-      x_(backend, config_.patches(), config_.stack.width),
-      normed_(backend, config_.patches(), config_.stack.width) {
+      ends_(backend, config_.patches(), std::max(config_.patch_width(), config_.stack.width)),
+      x_(backend, config_.patches(), config_.stack.width) {
     if (config_.crop_mlp_width > 0) {
         crop_connector_.emplace(backend, file, config_, decoder_width);
     } else {
@@ -65,39 +64,46 @@ ImageEmbedding VisionTower::encode(const Picture& picture, const CancelCheck& ch
 
 Rows VisionTower::features(const float* pixels, const CancelCheck& check_cancel) {
     const Rows x = x_.all();
-    write_patches(pixels);
-    backend_.linear(patches_.all(), *patch_embedding_, Epilogue::add, x);
+    const Rows patches = {ends_.all().buffer, x.count, config_.patch_width(), 0};
+    const Rows normed = {ends_.all().buffer, x.count, x.width, 0};
+    write_patches(pixels, patches);
+    backend_.linear(patches, *patch_embedding_, Epilogue::add, x);
     stack_.forward({x, /*angles=*/{}, {{x.count, 0, &state_}}, x.count}, check_cancel);
-    backend_.norm(x, output_norm_, normed_.all());
-    return normed_.all();
+    backend_.norm(x, output_norm_, normed);
+    return normed;
 }
 
-// Fills `patches_` with pixels and `x_` with position embeddings. Attention does not care in which
+// Fills `patches` with pixels and `x_` with position embeddings. Attention does not care in which
 // order the patches come, so those that the pixel shuffle merges are made neighbours here, and the
 // shuffle itself becomes a reshape.
-void VisionTower::write_patches(const float* pixels) {
+void VisionTower::write_patches(const float* pixels, Rows patches) {
     const size_t tile = config_.tile;
     const size_t patch = config_.patch;
     const size_t grid = config_.grid();
     const size_t shuffle = config_.shuffle;
     const size_t width = config_.stack.width;
-    std::vector<float> patches(patches_.all().size());
-    std::vector<float> positions(x_.all().size());
-    float* next = patches.data();
-    for (size_t i = 0; i < grid * grid; ++i) {
-        const size_t square = i / (shuffle * shuffle);
-        const size_t y = square / (grid / shuffle) * shuffle + i / shuffle % shuffle;
-        const size_t x = square % (grid / shuffle) * shuffle + i % shuffle;
-        std::copy_n(position_embeddings_ + (y * grid + x) * width, width, &positions[i * width]);
-        for (size_t channel = 0; channel < 3; ++channel) {
-            const float* corner = pixels + (channel * tile + y * patch) * tile + x * patch;
-            for (size_t line = 0; line < patch; ++line) {
-                next = std::copy_n(corner + line * tile, patch, next);
+    const size_t band = grid * shuffle;  // patches at a time, so that the copies here are small
+    std::vector<float> values(band * patches.width);
+    std::vector<float> positions(band * width);
+    for (size_t top = 0; top < grid; top += shuffle) {
+        float* next = values.data();
+        for (size_t i = 0; i < band; ++i) {
+            const size_t y = top + i / shuffle % shuffle;
+            const size_t x = i / (shuffle * shuffle) * shuffle + i % shuffle;
+            std::copy_n(position_embeddings_ + (y * grid + x) * width, width,
+                        &positions[i * width]);
+            for (size_t channel = 0; channel < 3; ++channel) {
+                const float* corner = pixels + (channel * tile + y * patch) * tile + x * patch;
+                for (size_t line = 0; line < patch; ++line) {
+                    next = std::copy_n(corner + line * tile, patch, next);
+                }
             }
         }
+        const auto begin = static_cast<int>(top * grid);
+        const auto end = static_cast<int>(top * grid + band);
+        backend_.write(values.data(), patches.slice(begin, end));
+        backend_.write(positions.data(), x_.all().slice(begin, end));
     }
-    backend_.write(patches.data(), patches_.all());
-    backend_.write(positions.data(), x_.all());
 }
 
 }  // namespace vknn

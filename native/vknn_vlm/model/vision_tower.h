@@ -29,7 +29,7 @@ public:
 
 private:
     Rows features(const float* pixels, const CancelCheck& check_cancel);
-    void write_patches(const float* pixels);
+    void write_patches(const float* pixels, Rows patches);
 
     Backend& backend_;
     VisionConfig config_;
@@ -39,7 +39,8 @@ private:
     Stack stack_;
     StackState state_;
     Norm output_norm_;
-    Tensor patches_, x_, normed_;
+    Tensor ends_;  // the patches before the layers, and the normalised result after them
+    Tensor x_;
     // A model has either this connector, or a plain matrix.
     std::optional<CropConnector> crop_connector_;
     std::unique_ptr<Weights> connector_;

@@ -148,7 +148,7 @@ class Reader:
                 self._has_asked = is_asked = True
                 prediction = prediction or (predicted(layer, image, self._is_word) if layer else "")
                 run = partial(self._transcribe, entry, pending, layer, prediction)
-                yield Task(partial(self._tiling, cut), run)
+                yield Task(partial(self._tiling, cut, layer), run)
             readings.append((strip, pending))
         if self._pending and not is_asked:
             # It counts as in flight, or else all such pages would be drawn while one is read.
@@ -187,9 +187,9 @@ class Reader:
         self._has_resumed = True
         return _Pending(reading)
 
-    def _tiling(self, image: Image.Image) -> Tiling:
-        if self._model.settings.text_layer:
-            image = squeezed(image, self._model.info.preprocessing)
+    def _tiling(self, image: Image.Image, layer: TextLayer | None = None) -> Tiling:
+        if layer:
+            image = squeezed(image, layer, self._model.info.preprocessing)
         return self._model.pictures.attach(image, text_layer=False).tiling
 
     def _transcribe(

@@ -1,7 +1,6 @@
 """Sorts out the words of a page's own text whose characters cannot be believed."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
 from PIL import Image
@@ -24,9 +23,7 @@ class Ocr(Protocol):
 
     def engine(self, *, is_needed: bool = True) -> "Engine | None": ...
 
-    def in_image(
-        self, image: Image.Image, page: PdfPage, before_ocr: Callable[[], None]
-    ) -> TextLayer: ...
+    def in_image(self, image: Image.Image, page: PdfPage) -> TextLayer: ...
 
 
 def believed_rows(

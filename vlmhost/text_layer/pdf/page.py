@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from PIL import Image
-
 from vlmhost.inputs.pdf_page import PdfPage
 from vlmhost.text_layer import doubts
 from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
@@ -28,7 +26,13 @@ def layer_of(page: PdfPage, ocr: Ocr, before_ocr: Callable[[], None] = lambda: N
     lines = [_with_links(line_of(row), links) for row in rows]
     lines += [Line((Word(state, box),), "pdf") for box, state in own.check_boxes]
 
-    rest = _read(own.without(set(own.glyphs) - set(doubted)), page, ocr, before_ocr)
+    remainder = own.without(set(own.glyphs) - set(doubted))
+    rest = TextLayer(remainder.size)
+    if may_have_print(remainder):
+        if not rows:  # a logo beside the page's own text is soon read
+            before_ocr()
+        rest = ocr.in_image(remainder, page)
+        rest = _turned(rest, -rest.turn % 360)  # with its boxes in the page as it lies
     if rows:
         rest = _beside(rest, sum(map(len, rows)))
     lost = _lost_words(doubted, rest)
@@ -36,12 +40,6 @@ def layer_of(page: PdfPage, ocr: Ocr, before_ocr: Callable[[], None] = lambda: N
     found = rest.doubts or ((doubts.UNREAD_PRINT,) if is_marred else ())
     mixed = replace(rest, lines=(*lines, *rest.lines), doubts=found, unread=(*rest.unread, *lost))
     return _upright(_resized(mixed, own.picture_size))
-
-
-def _read(rest: Image.Image, page: PdfPage, ocr: Ocr, before_ocr: Callable[[], None]) -> TextLayer:
-    """With its boxes in the page as it lies."""
-    layer = ocr.in_image(rest, page, before_ocr) if may_have_print(rest) else TextLayer(rest.size)
-    return _turned(layer, -layer.turn % 360)
 
 
 def _beside(rest: TextLayer, own_characters: int) -> TextLayer:

@@ -67,6 +67,15 @@ Mapping Mapping::zeroed(size_t size) {
 
 void Mapping::release() const { madvise(data_, size_, MADV_DONTNEED); }
 
+void Mapping::expect_sparse_reads([[maybe_unused]] const void* from,
+                                  [[maybe_unused]] size_t size) const {
+#ifdef MADV_NOHUGEPAGE
+    const size_t offset = static_cast<const char*>(from) - static_cast<char*>(data_);
+    const size_t skipped = offset % sysconf(_SC_PAGESIZE);
+    madvise(static_cast<char*>(data_) + offset - skipped, skipped + size, MADV_NOHUGEPAGE);
+#endif
+}
+
 Mapping::~Mapping() {
     if (data_) munmap(data_, size_);
 }

@@ -60,6 +60,8 @@ Mapping Mapping::zeroed(size_t size) {
 // Unlocking pages that are not locked takes them out of the working set.
 void Mapping::release() const { VirtualUnlock(data_, size_); }
 
+void Mapping::expect_sparse_reads(const void* /*from*/, size_t /*size*/) const {}
+
 Mapping::~Mapping() {
     if (data_) UnmapViewOfFile(data_);
 }

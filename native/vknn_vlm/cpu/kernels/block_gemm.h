@@ -80,19 +80,18 @@ struct BlockProduct {
     // the panels that follow these, or if they are spaced, the one that follows each.
     VKNN_INLINED void prefetch_after(const Block& block, size_t v) const {
         constexpr size_t kShare = kBlockBytes / kPanelVectors;
-        constexpr size_t kFarAhead = 8 * kPrefetchAhead;  // as in prefetch_stream
-        const size_t far = task.spacing == 1 ? kTaskPanels * block.panel_stride : kFarAhead;
+        const size_t far = task.spacing == 1 ? kTaskPanels * block.panel_stride : Isa::kPrefetch.l2;
         const int8_t* share =
             block.right + lane_offset<Isa>(v, block.panel_stride, kShare / Isa::kLanes);
         VKNN_UNROLL for (size_t line = 0; line < kShare; line += 64) {
             prefetch(share + line, kBlockBytes);
-            prefetch_far(share + line, far);
+            if (Isa::kPrefetch.l2 > 0 || far > 0) prefetch_far(share + line, far);
         }
     }
 
     VKNN_INLINED static void prefetch_scales(const Block& block, size_t panels) {
         for (size_t p = 0; p < panels; ++p) {
-            prefetch_stream(block.scales + p * block.scale_stride, kPrefetchAhead / 3);
+            prefetch_stream<Isa>(block.scales + p * block.scale_stride, 3);
         }
     }
 

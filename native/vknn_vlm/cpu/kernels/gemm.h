@@ -7,10 +7,6 @@
 
 namespace vknn::cpu {
 
-// Decoding reads each weight once, straight from memory, and hardware prefetchers stop at every
-// page.
-constexpr size_t kPrefetchAhead = 256;
-
 // Calls op.tile<R, P>(row, panel) over rows [row, end), with narrower tiles for the last panels.
 template <int R, int P, class Op>
 static inline void cover_panels(const Op& op, int row, int end, int panel, int panels) {
@@ -89,7 +85,7 @@ struct FloatProduct {
             for (int k = 0; k == 0 || k < depth; k += kSlice) {
                 const int count = smaller(kSlice, depth - k);
                 for (int i = 0; i < count * kPanel; i += kPanel, from += kPanel) {
-                    prefetch_stream(from, kPrefetchAhead);
+                    prefetch_stream<Isa>(from);
                     VKNN_UNROLL for (int lane = 0; lane < kPanel; lane += Isa::kLanes) {
                         store(fetch(from + lane), slice + i + lane);
                     }
@@ -132,7 +128,7 @@ struct FloatProduct {
     VKNN_INLINED void add_column(V (&sums)[R][Vectors], const T* right, const Left& left) const {
         if constexpr (R < Isa::kFloatTile.rows || (sizeof(T) < 4 && Isa::kWidensHalvesOnce)) {
             VKNN_UNROLL for (size_t p = 0; p < Vectors * Isa::kLanes / kPanel; ++p) {
-                prefetch_stream(right + p * panel_stride, kPrefetchAhead);
+                prefetch_stream<Isa>(right + p * panel_stride);
             }
         }
         V weights[Vectors];
@@ -194,8 +190,8 @@ struct IntTile {
             if constexpr (R == 1) {
                 VKNN_UNROLL for (size_t line = 0; line < Vectors * Isa::kLanes / kPanel * Bits / 4;
                                  ++line) {
-                    prefetch_stream(b + line / (Bits / 4) * panel_stride + line % (Bits / 4) * 64,
-                                    kPrefetchAhead);
+                    prefetch_stream<Isa>(b + line / (Bits / 4) * panel_stride +
+                                         line % (Bits / 4) * 64);
                 }
             }
             add_quad<0>(sums, a, b);

@@ -22,6 +22,7 @@
 //   kWidensHalvesOnce    whether converting f16 costs so much that many rows should share it
 //   kMultipliesByLane    whether multiply_add takes one lane of a vector at no cost
 //   kHasUnsignedDot      whether it has UnsignedDot, a quicker Dot<8> for unsigned activations
+//   kPrefetch            for prefetch_stream
 //   kInterleave          of quantised activations; pairs go to `dot_pairs` and `multiply_zipped`
 //   densest(Ints)        its instruction with the most integer products: kDensestProducts
 #pragma once
@@ -51,6 +52,12 @@ struct TileShape {
 struct Interleave {
     int rows;
     int columns;
+};
+
+// How many bytes ahead a stream is asked for by each cache. 0 leaves the L2 out.
+struct PrefetchDistances {
+    size_t l1;
+    size_t l2;
 };
 
 template <class Isa>
@@ -201,12 +208,15 @@ VKNN_INLINED static inline void prefetch_far(const void* from, size_t bytes_ahea
     __builtin_prefetch(bit_cast<const void*>(bit_cast<uintptr_t>(from) + bytes_ahead), 0, 2);
 }
 
-// For weights that are read once, straight from memory. The L2 cache can wait for many more lines
-// than the L1, so it is asked far ahead, and the L1 only just before. On a Zen 4 that decodes 15%
-// faster than asking the L1 alone, at any distance.
-VKNN_INLINED static inline void prefetch_stream(const void* from, size_t bytes_ahead) {
-    prefetch(from, bytes_ahead);
-    prefetch_far(from, 8 * bytes_ahead);
+// For weights that are read once, straight from memory, where hardware prefetchers stop at every
+// page. `thinner` is for a stream that advances so many times as slowly.
+//
+// The L2 cache can wait for many more lines than the L1, so it is asked far ahead, and the L1 only
+// just before. A Zen 4 decodes 15% faster for that, but a Zen 3 as much slower.
+template <class Isa>
+VKNN_INLINED static inline void prefetch_stream(const void* from, size_t thinner = 1) {
+    prefetch(from, Isa::kPrefetch.l1 / thinner);
+    if constexpr (Isa::kPrefetch.l2 > 0) prefetch_far(from, Isa::kPrefetch.l2 / thinner);
 }
 
 // Adding this rounds a float to an integer, which is then in the sum's low bits.
