@@ -2,7 +2,7 @@
 
     python -m bench.release CHECKOUTS SROIE [JOB]... [--rounds N] [--receipts N]
 
-Run `bench/peers/install release` first. CHECKOUTS is as for bench/documents/accuracy.py, and SROIE
+Run `bench/peers/install release llama` first. CHECKOUTS is as for bench/documents/accuracy.py, and SROIE
 as for bench/receipts.py. No OCR result is stored between runs.
 """
 
@@ -20,8 +20,9 @@ from pathlib import Path
 
 from bench.batch import PHOTO, make_pictures
 from bench.keep import ROOT, Job, Version
-from bench.peers.contestants import PEERS
+from bench.peers.contestants import PEERS, THREADS, output
 from bench.peers.results import cpu_name, markdown
+from vlmhost.families.smolvlm.doctags import DOCTAGS
 from vlmhost.text_layer import store
 
 HERE = Job("local", [], [], [], [])
@@ -95,6 +96,17 @@ def first_result(version, photos):
     return taken
 
 
+def read_by_llama(pdf, work):
+    """From a picture of the page, with the same model in 8 bits."""
+    output("pdftoppm", "-png", "-singlefile", "-scale-to", 2048, pdf, work / "page")
+    files = ["-m", PEERS / "reading.gguf", "--mmproj", PEERS / "mmproj-reading.gguf"]
+    asked = ["--image", work / "page.png", "-p", DOCTAGS.prompt, "--temp", 0, "-n", 4096]
+    began = time.perf_counter()
+    program = PEERS / "llama/build/bin/llama-mtmd-cli"
+    output(program, *files, *asked, "-t", THREADS, "--no-warmup", env={"ALL_TILES": "1"})
+    return time.perf_counter() - began
+
+
 def jobs(ours, release, given, work):
     """For each job, what it is, our run, and the run that it is held against."""
 
@@ -123,6 +135,11 @@ def jobs(ours, release, given, work):
         "page": (
             "`read`, a born-digital page",
             *both(seconds, "read", given.checkouts / PAGE, "--pages=1"),
+        ),
+        "llama": (
+            "The same, against llama.cpp",
+            partial(seconds, ours, "read", given.checkouts / PAGE, "--pages=1"),
+            partial(read_by_llama, given.checkouts / PAGE, work),
         ),
         "scan": ("`read`, a scan", *both(seconds, "read", given.checkouts / SCAN, "--pages=1")),
         "receipts": (

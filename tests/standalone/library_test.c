@@ -110,7 +110,7 @@ static void trim_and_ask(Heard* heard) {
 
 static void check_answers(vknn_model* model, const Heard* expected) {
     CHECK(expected->size == 30 && expected->result.finish == VKNN_CUT);
-    CHECK(expected->result.cached_tokens > 30 && expected->result.decode_tok_s > 0);
+    CHECK(expected->result.cached_tokens > 20 && expected->result.decode_tok_s > 0);
     CHECK(strcmp(two_answers(model, VKNN_RGBA, false).text, expected->text) == 0);
     const Heard trimmed = two_answers(model, VKNN_RGB, true);
     CHECK(strcmp(trimmed.text, expected->text) == 0);

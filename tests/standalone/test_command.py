@@ -21,7 +21,8 @@ ASKED = ["--prompt", "What is <image> 👩\u200d👧?", "--prompt", " And its co
 def pictures(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pictures")
     for photo in (CAT, COFFEE):
-        Image.open(photo).convert("RGB").save(folder / f"{photo.stem}.ppm")
+        for suffix in (".ppm", ".bmp"):
+            Image.open(photo).convert("RGB").save(folder / f"{photo.stem}{suffix}")
     return folder / "cat.ppm", folder / "coffee.ppm"
 
 
@@ -34,7 +35,8 @@ def alone(runner):
 def agree(alone):
     def agree(model, *arguments, env=None):
         options = [*arguments, *["--backend=cpu"] * (not env)]
-        hosts = InProcess("ask", "--local", "--no-text-layer", "--json", "-m", model, *options)
+        same = (str(each).replace(".ppm", ".bmp") for each in options)  # the host reads no PPM
+        hosts = InProcess("ask", "--local", "--no-text-layer", "--json", "-m", model, *same)
         done = alone(model, *options, "--timings", env=env).ok()
         records = hosts.ok().records
         assert done.stdout == "".join(f"{record['text']}\n" for record in records)

@@ -15,7 +15,7 @@ from tests.support.standalone import as_ppm, probing, write_tables
 from vlmhost.adb import raw_frame
 from vlmhost.base.progress import Reporter
 from vlmhost.inputs import colour
-from vlmhost.inputs.pictures import Picture
+from vlmhost.inputs.pictures import as_picture
 from vlmhost.models import store
 from vlmhost.preprocess import Tiler, make_tiles
 
@@ -26,7 +26,7 @@ def noise(chance, size, mode="RGB"):
 
 def check_tiles(probe, info, image, split, context=8192):
     data = as_ppm(image)
-    tiling = Tiler(info, context, Reporter()).tile(Picture("picture", data), split)
+    tiling = Tiler(info, context, Reporter()).tile(as_picture(image), split)
     expected = []
     for part in tiling.parts or [tiling]:
         expected += [part.rows, part.cols]
