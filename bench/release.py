@@ -2,8 +2,8 @@
 
     python -m bench.release CHECKOUTS SROIE [JOB]... [--rounds N] [--receipts N]
 
-Run `bench/peers/install release llama` first. CHECKOUTS is as for bench/documents/accuracy.py, and SROIE
-as for bench/receipts.py. No OCR result is stored between runs.
+Run `bench/peers/install release llama` first. CHECKOUTS is as for bench/documents/accuracy.py,
+and SROIE as for bench/receipts.py. No OCR result is stored between runs.
 """
 
 import argparse

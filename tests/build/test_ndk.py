@@ -91,6 +91,17 @@ def test_a_named_zip_is_cut_down_and_replaces_the_last(tmp_path, cache, server):
     assert archive.exists()
 
 
+def test_a_copy_without_the_files_for_libraries_still_serves_the_runner(tmp_path, cache, program):
+    (archive := tmp_path / "ndk.zip").write_bytes(make_zip())
+    ndk.import_sysroot(archive, Reporter())
+    for file in ndk.find_sysroot().rglob("*_so.o"):
+        file.unlink()
+    vlmhost(*BUILD, program=program).refused(4, "Building the runner failed")
+    vlmhost(*BUILD, "--library", program=program).refused(4, "--library --ndk-terms accept")
+    vlmhost(*BUILD, "--library", "--ndk-terms=accept", program=program).refused(4, "Building")
+    assert_has_sysroot(cache)
+
+
 def damaged():
     content = make_zip()
     at = content.index(NEEDED[0].encode()) + len(NEEDED[0]) + 2

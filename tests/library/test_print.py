@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.support.documents import make_pdf, order, order_list
 from tests.support.families import InProcess
-from tests.support.running import CAT, ROOT
+from tests.support.running import CAT, ROOT, eventually
 from vlmhost import Session
 from vlmhost.base.settings import Generation, ModelSettings
 from vlmhost.library.model import Model
@@ -164,3 +164,34 @@ def test_a_saved_chat_has_the_prompt_that_it_had(tiny, tmp_path):
 
     old, new = (last(f"/load {ROOT}/tests/stored/chat-v{n}.json\nMore\n") for n in (2, 3))
     assert new["prompt_tokens"] >= old["prompt_tokens"] + len("Total 9.00")
+
+
+@pytest.mark.ocr
+def test_the_runner_encodes_a_picture_while_ocr_reads_it(model, monkeypatch):
+    from vlmhost.text_layer.ocr.engine import Engine
+
+    with Session(model, local=True) as session:
+        read, picture = Engine.read, order_list(3).resize((1001, 200))
+
+        def read_once_it_is_encoded(engine, image):
+            connection = session.start()._connection
+            assert not connection._unsent
+            eventually(lambda: connection.flush() or connection._inboxes[0].replies)
+            return read(engine, image)
+
+        monkeypatch.setattr(Engine, "read", read_once_it_is_encoded)
+        answer = session.ask("What?", [picture], max_tokens=4)
+        assert (answer.sources, answer.timings.vision_ms > 0) == (["ocr", "model"], True)
+    monkeypatch.undo()
+    with Session(model, local=True) as session:
+        monkeypatch.setattr(session.model, "encode_ahead", lambda tiling: None)
+        assert session.ask("What?", [picture], max_tokens=4).token_ids == answer.token_ids
+
+
+@pytest.mark.parametrize(
+    ("size", "on", "off"), [((45, 45), 1, 10), ((90, 40), 3, 7), ((91, 91), 10, 10)]
+)
+def test_splitting_enlarges_a_small_picture_only_twofold(model, size, on, off):
+    for text_layer, tiles in ((True, on), (False, off)):
+        loader = Model(ModelSettings(model, local=True, text_layer=text_layer)).pictures
+        assert len(loader.attach(Image.open(CAT).resize(size), split=True).tiling.tiles) == tiles

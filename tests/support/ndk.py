@@ -14,13 +14,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from vlmhost.build.download import Pinned
 
 SYSROOT = "toolchains/llvm/prebuilt/linux-x86_64/sysroot"
+_LIBRARIES = (
+    "crtbegin_so.o",
+    "crtend_so.o",
+    "crtbegin_dynamic.o",
+    "crtend_android.o",
+    "libc.so",
+    "libm.so",
+    "libdl.so",
+)
 NEEDED = [
     "usr/include/stdio.h",
     "usr/include/aarch64-linux-android/asm/types.h",
     *(
         f"usr/lib/{machine}-linux-android/28/{name}"
         for machine in ("aarch64", "x86_64")
-        for name in ("crtbegin_dynamic.o", "crtend_android.o", "libc.so", "libm.so", "libdl.so")
+        for name in _LIBRARIES
     ),
 ]
 UNNEEDED = [

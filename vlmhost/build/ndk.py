@@ -5,7 +5,7 @@ import re
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vlmhost.base import cache
@@ -34,11 +34,10 @@ CONSENT = Consent(
 
 _VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT", "ANDROID_NDK", "NDK_HOME")
 _MACHINES = ("aarch64", "x86_64")
+_FOLDERS = [f"usr/lib/{machine}-linux-android/{API}" for machine in _MACHINES]
 _LIBRARIES = ("crtbegin_dynamic.o", "crtend_android.o", "libc.so", "libm.so", "libdl.so")
-_REQUIRED = [
-    "usr/include/stdio.h",
-    *(f"usr/lib/{m}-linux-android/{API}/{name}" for m in _MACHINES for name in _LIBRARIES),
-]
+_FOR_RUNNER = ["usr/include/stdio.h", *(f"{at}/{name}" for at in _FOLDERS for name in _LIBRARIES)]
+_REQUIRED = [*_FOR_RUNNER, *(f"{at}/crt{end}_so.o" for at in _FOLDERS for end in ("begin", "end"))]
 _IN_SYSROOT = re.compile(r"(?:^|/)toolchains/llvm/prebuilt/[^/]+/sysroot/(.*[^/])$")
 # Zig has its own C++ headers, and netfilter's names clash on disks that ignore case.
 _HEADER = re.compile(r"usr/include/(?!c\+\+/|linux/netfilter)")
@@ -64,10 +63,16 @@ def find_sysroot() -> Path | None:
                 f"{variable} is {value}, which is not an Android NDK of r19 or later. "
                 "Correct or unset it."
             )
-    if _is_complete(_our_copy()):
+    if _is_complete(_our_copy(), _FOR_RUNNER):
         return _our_copy()
     newest = max(filter(_sysroot_of, _usual_folders()), key=_revision, default=None)
     return newest and _sysroot_of(newest)
+
+
+def suffices(*, for_library: bool) -> bool:
+    """Whether there is a sysroot. A copy made for the runner alone cannot link a library."""
+    sysroot = find_sysroot()
+    return sysroot is not None and (not for_library or _is_complete(sysroot))
 
 
 def library_folder(sysroot: Path, machine: str) -> Path:
@@ -160,8 +165,8 @@ def _sysroot_of(ndk: Path) -> Path | None:
     return next(filter(_is_complete, ndk.glob("toolchains/llvm/prebuilt/*/sysroot")), None)
 
 
-def _is_complete(sysroot: Path) -> bool:
-    return all((sysroot / name).is_file() for name in _REQUIRED)
+def _is_complete(sysroot: Path, files: Sequence[str] = _REQUIRED) -> bool:
+    return all((sysroot / name).is_file() for name in files)
 
 
 def _revision(ndk: Path) -> list[int]:

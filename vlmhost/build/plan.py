@@ -134,7 +134,9 @@ class Plan:
         self._choose_builds()
 
 
-def build_exactly(target: str, reporter: Reporter, *, accepted: bool | None = None) -> Build:
+def build_exactly(
+    target: str, reporter: Reporter, *, accepted: bool | None = None, for_library: bool = False
+) -> Build:
     """Builds the runner for that target and no other. What failed for it before is tried again.
 
     `accepted` is an answer to Google's terms that was given just now, and beats any other.
@@ -144,8 +146,14 @@ def build_exactly(target: str, reporter: Reporter, *, accepted: bool | None = No
         (plan := Plan(target, reporter)).runner()
         assert plan.build
         return plan.build
-    if not ndk.find_sysroot() and (ndk.CONSENT.obtain(reporter) if accepted is None else accepted):
-        ndk.download_sysroot(reporter)
+    if not ndk.suffices(for_library=for_library):
+        if ndk.CONSENT.obtain(reporter) if accepted is None else accepted:
+            ndk.download_sysroot(reporter)
+        elif ndk.find_sysroot():
+            raise BuildError(
+                "A library needs more files of the NDK than vlmhost has kept. "
+                f"To get them, {ndk.remedy(f'{target} --library')}."
+            )
     (toolchain,) = toolchains.for_target(target)
     (build := Build(toolchain, reporter)).runner()
     return build

@@ -86,5 +86,5 @@ def command(
         android.import_libraries(qnn_libraries, console)
     elif qnn_terms == "accept":
         android.download_libraries(console)
-    build = plan.build_exactly(target, console, accepted=accepted)
+    build = plan.build_exactly(target, console, accepted=accepted, for_library=library)
     write(f"{build.library() if library else build.path}\n")

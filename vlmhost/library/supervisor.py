@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from vlmhost.base.errors import DeviceLostError, InputError, RunnerError, VlmhostError
@@ -77,11 +78,9 @@ class Supervisor:
         """For an idle pool's next request, which is also left to deal with any failure."""
         ticket = Ticket()
         try:
-            if not self._pool.load and (lease := self._pool.lend(ticket, 1, (), lambda: False)):
-                lease.lane.send_ahead(tiles)
-        except VlmhostError:
-            if ticket.lease:
-                ticket.lease.lane.abandon()
+            with suppress(VlmhostError):
+                if not self._pool.load and (lease := self._pool.lend(ticket, 1, (), lambda: False)):
+                    lease.lane.send_ahead(tiles)
         finally:
             self._pool.leave(ticket)
 

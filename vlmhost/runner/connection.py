@@ -104,15 +104,29 @@ class Connection:
                 self._reader = threading.get_ident()
             self._read()
 
-    def _read(self) -> None:
+    def flush(self) -> None:
+        """Commands travel only while someone reads. This reads for as long as they do."""
+        while True:
+            with self._changed:
+                if self.failure or self._reader is not None:
+                    return
+                self._reader = threading.get_ident()
+            if not self._read():
+                return
+
+    def _read(self) -> bool:
+        """Whether anything was sent meanwhile."""
         has_reply = True
         try:
             self._watchdog = self._watchdog or Watchdog()
             while self._unsent:
                 self._process.write(self._unsent.popleft())
-            has_reply = self._take(self._process.read(_POLL), self._watchdog)
+            output = self._process.read(_POLL)
+            has_reply = self._take(output, self._watchdog)
+            return output.sent > 0
         except VlmhostError as error:
             self.fail(error)
+            return False
         except BaseException:  # such as Ctrl-C; some replies may be lost
             self.fail(RunnerError("The runner's replies were interrupted."))
             raise

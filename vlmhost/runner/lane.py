@@ -141,6 +141,7 @@ class Lane:
         """Have the first few encoded without waiting. The next request gets the replies."""
         self._sender.watch(self.number)
         self._send_ahead(tiles)
+        self._connection.flush()
 
     def _send_ahead(self, tiles: Sequence[Tile]) -> None:
         for tile in tiles[:_TILES_AHEAD]:

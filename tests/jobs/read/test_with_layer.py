@@ -4,11 +4,16 @@ import json
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import vlmhost
 from tests.support import pdfs
 from tests.support.families import InProcess
+from vlmhost.inputs.tiles import Preprocessing
 from vlmhost.jobs.read import journal, reader
+from vlmhost.jobs.read.squeezing import squeezed
+from vlmhost.preprocess import count_tokens
+from vlmhost.text_layer.layer import Box, Line, TextLayer, Word
 
 RULE = "Each plot may keep up to 4 hens, and no cockerel."
 
@@ -85,3 +90,22 @@ def test_a_folder_is_refused_before_anything_is_lost(read):
     read("a.pdf", "other/a.pdf", "--out=out").refused(2, "both become")
     read("a.pdf", "missing.pdf", "--out=out").refused(2, "missing.pdf")
     assert Path("a.md").read_text() == "My own notes."
+
+
+@pytest.mark.parametrize(
+    ("size", "source", "tiles"),
+    [
+        ((1700, 2200), "pdf", 13),  # US Letter
+        ((2200, 1700), "pdf", 13),
+        ((1700, 2200), "ocr", 17),
+        ((1654, 2339), "pdf", 13),  # A4
+        ((1700, 2800), "pdf", 13),  # US Legal would lose too much
+        ((2000, 2200), "pdf", 17),
+        ((100, 2000), "pdf", 5),
+    ],
+)
+def test_a_born_digital_page_is_narrowed_to_save_tiles(size, source, tiles):
+    settings = Preprocessing(512, 2048, Image.Resampling.BILINEAR, 1, (), ())
+    layer = TextLayer(size, (Line((Word("Hens", Box(0, 0, 9, 9)),), source),))
+    page = squeezed(Image.new("L", size), layer, settings)
+    assert count_tokens(page.size, settings, split=True) == 64 * tiles
