@@ -85,6 +85,7 @@ vknn_sampling sampling_of(const Options& options) {
 }
 
 // On a terminal, a model's text must not be able to move the cursor or set the title.
+// NOLINTNEXTLINE(misc-const-correctness): the library's callback has this type
 bool print(const char* bytes, size_t size, void* output) {
     const Output& out = *static_cast<const Output*>(output);
     Text text = Utf8Stream().push({bytes, size});

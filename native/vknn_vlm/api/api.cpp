@@ -182,6 +182,7 @@ void vknn_model_trim(vknn_model* model) {
     if (model) guarded([&] { model->shared->trim(); });
 }
 
+// NOLINTNEXTLINE(misc-const-correctness): closing is a change
 void vknn_model_close(vknn_model* model) { delete model; }
 
 vknn_status vknn_chat_open(vknn_model* model, const char* system, size_t size, vknn_chat** chat) {
@@ -237,4 +238,5 @@ void vknn_chat_discard(vknn_chat* chat) {
     if (chat) chat->discard();
 }
 
+// NOLINTNEXTLINE(misc-const-correctness): closing is a change
 void vknn_chat_close(vknn_chat* chat) { delete chat; }

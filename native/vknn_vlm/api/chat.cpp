@@ -62,12 +62,13 @@ struct Chat::Asking {
 
     // Equal tiles, such as blank ones, are encoded once.
     void encode(const std::vector<Rgb>& tiles) {
+        const std::optional<Tiler>& tiler = chat.prompting_.tiler;
+        if (!tiler) return;
         for (const Rgb& tile : tiles) {
             const size_t first = std::find(tiles.begin(), tiles.end(), tile) - tiles.begin();
-            images.push_back(
-                first < images.size()
-                    ? images[first]
-                    : engine.encode(chat.prompting_.tiler->normalised(tile), check_cancel));
+            images.push_back(first < images.size()
+                                 ? images[first]
+                                 : engine.encode(tiler->normalised(tile), check_cancel));
         }
         result.vision_ms = clock.ms();
     }
@@ -198,7 +199,8 @@ void Chat::answer(const Sampling& sampling, int max_tokens, const TextSink& sink
     generation.speculation.emplace();
     bool is_cut_short = false;  // the rest of an accepted draft still comes after a cancel
     generation.emit = [&](int token) {
-        if ((is_cut_short = is_cut_short || is_cancelled_)) return;
+        is_cut_short = is_cut_short || is_cancelled_;
+        if (is_cut_short) return;
         if (result.answer_tokens++ == 0) result.ttft_ms = asking.elapsed_ms();
         const Text piece = stream.push(token);
         text += piece;

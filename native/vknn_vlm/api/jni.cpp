@@ -51,7 +51,7 @@ struct Listener {
     Method method;
 
     static bool hear(const char* text, size_t size, void* user) {
-        const auto& [env, object, method] = *static_cast<Listener*>(user);
+        auto [env, object, method] = *static_cast<Listener*>(user);
         Object bytes = env->new_bytes({text, size});
         if (!bytes) return false;
         const bool goes_on = env->call_boolean(object, method, bytes);
@@ -66,7 +66,7 @@ struct Listener {
 #define VKNN_JAVA(name, ...) \
     Java_vlmhost_Native_##name([[maybe_unused]] Env* env, Object /*type*/, __VA_ARGS__)
 
-// NOLINTBEGIN(misc-use-internal-linkage): the JVM looks for them
+// NOLINTBEGIN(misc-use-internal-linkage, misc-const-correctness): as the JVM looks for them
 extern "C" {
 
 VKNN_API Object VKNN_JAVA(openModel, Object path, int32_t descriptor, int64_t offset, int64_t size,
@@ -167,6 +167,6 @@ VKNN_API void VKNN_JAVA(discard, vknn_chat* chat) { vknn_chat_discard(chat); }
 VKNN_API void VKNN_JAVA(closeChat, vknn_chat* chat) { vknn_chat_close(chat); }
 
 }  // extern "C"
-// NOLINTEND(misc-use-internal-linkage)
+// NOLINTEND(misc-use-internal-linkage, misc-const-correctness)
 
 }  // namespace vknn::jni

@@ -73,11 +73,12 @@ void display_p3_to_srgb(Rgb& picture) {
             255 * (light <= 0.0031308 ? light * 12.92 : 1.055 * std::pow(light, 1 / 2.4) - 0.055)));
     }
     for (size_t i = 0; i < picture.bytes.size(); i += 3) {
-        uint8_t* out = &picture.bytes[i];
-        const std::array in = {lights[out[0]], lights[out[1]], lights[out[2]]};
-        for (const auto& row : kMatrix) {
+        uint8_t* pixel = &picture.bytes[i];
+        const std::array in = {lights[pixel[0]], lights[pixel[1]], lights[pixel[2]]};
+        for (int channel = 0; channel < 3; ++channel) {
+            const auto& row = kMatrix[channel];
             const float light = row[0] * in[0] + row[1] * in[1] + row[2] * in[2];
-            *out++ = levels[std::lround(std::clamp(light, 0.0F, 1.0F) * kSteps)];
+            pixel[channel] = levels[std::lround(std::clamp(light, 0.0F, 1.0F) * kSteps)];
         }
     }
 }

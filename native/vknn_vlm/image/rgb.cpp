@@ -32,12 +32,12 @@ Rgb to_rgb(const PixelView& pixels) {
         return picture;
     }
     const int background = background_for(pixels);
-    uint8_t* out = picture.bytes.data();
     for (int y = 0; y < pixels.height; ++y) {
+        uint8_t* row = picture.row(y);
         for (int x = 0; x < pixels.width; ++x) {
             const uint8_t* pixel = pixels.at(x, y);
             const int behind = background * (255 - pixel[3]);
-            for (int i = 0; i < 3; ++i) *out++ = (pixel[i] * pixel[3] + behind + 127) / 255;
+            for (int i = 0; i < 3; ++i) row[3 * x + i] = (pixel[i] * pixel[3] + behind + 127) / 255;
         }
     }
     return picture;

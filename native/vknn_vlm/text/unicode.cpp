@@ -1,6 +1,7 @@
 #include "text/unicode.h"
 
 #include <algorithm>
+#include <map>
 
 namespace vknn {
 
@@ -73,10 +74,10 @@ Text Unicode::nfc(TextView text) const {
     for (auto marks = parts.begin(); marks != parts.end();) {
         marks = std::find_if_not(marks, parts.end(), is_starter);
         const auto end = std::find_if(marks, parts.end(), is_starter);
-        std::stable_sort(marks, end, [&](char32_t a, char32_t b) {
-            return combining_class(a) < combining_class(b);
-        });
-        marks = end;
+        std::multimap<int, char32_t> ordered;  // marks of one class keep their order
+        std::for_each(marks, end,
+                      [&](char32_t mark) { ordered.emplace(combining_class(mark), mark); });
+        for (const auto& [_, mark] : ordered) *marks++ = mark;
     }
 
     Text result;
