@@ -70,9 +70,9 @@ def command(
     from vlmhost.build import ndk, plan
 
     if library and target.startswith("static-"):
-        android = target.replace("static", "android")
+        instead = target.replace("static", "android")
         raise InputError(
-            f"{target} has no shared libraries. Give --target {android} for an app, "
+            f"{target} has no shared libraries. Give --target {instead} for an app, "
             "or host for this computer."
         )
     accepted = None if ndk_terms is None else ndk_terms == "accept"

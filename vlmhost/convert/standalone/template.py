@@ -96,8 +96,8 @@ class _Finder:
     def find(self, grids: Sequence[Grid]) -> _Pieces:
         pieces = _Pieces()
         for grid in grids:
-            run = self._builder.picture_parts(self._picture(grid))
-            pieces.before[_run_name(grid)] = _as_text(run)
+            parts = self._builder.picture_parts(self._picture(grid))
+            pieces.before[_run_name(grid)] = _as_text(parts)
         run = pieces.before.get(_run_name(_WHOLE))
         pieces.before["end"] = self._written(_at("first", _MARKER)).partition(_MARKER)[2]
 

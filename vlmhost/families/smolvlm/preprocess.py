@@ -37,8 +37,8 @@ def runner_tiling(settings: Preprocessing) -> tuple[Metadata, list[tuple[int, in
     """A grid's longer side has as many tiles as a square's."""
     sizes = (first_size(size, settings.longest_edge) for size in ((1, 1), (2, 1)))
     longer = {max(_grid(size, settings.tile)) for size in sizes}
-    grids = itertools.product(range(1, max(longer) + 1), repeat=2)
-    possible = [grid for grid in grids if max(grid) in longer - {1}]
+    counts = range(1, max(longer) + 1)
+    possible = [grid for grid in itertools.product(counts, counts) if max(grid) in longer - {1}]
     return {"image.longest_edge": settings.longest_edge}, possible
 
 
