@@ -53,7 +53,8 @@ def test_the_first_error_is_shown_and_the_log_has_the_rest(tmp_path):
 
 def test_a_users_flags_reach_the_host_build_only(tmp_path, monkeypatch):
     calls = tmp_path / "calls"
-    compiler = script(tmp_path / "my bin/cxx", f'echo "$*" >>{calls}; touch vknn_vlm')
+    makes_its_output = 'for last; do :; done; touch "$last"'
+    compiler = script(tmp_path / "my bin/cxx", f'echo "$*" >>{calls}; {makes_its_output}')
     env = {"CXX": f"'{compiler}' --own", "CXXFLAGS": "-O1 -g", "LDFLAGS": "-lmine"}
     vlmhost("build", env=env | {"VLMHOST_CACHE": tmp_path}).ok()
     *compiles, link = calls.read_text().splitlines()

@@ -122,8 +122,8 @@ def test_tiles_are_counted_rightly_from_a_size(session, split):
     for size in ((1, 1), (640, 480), (90, 2000), (333, 100), (100_000, 1)):
         picture = Picture.from_image(Image.new("L", size))
         tiles = session.model.pictures.attach(picture, split=split, text_layer=False).tiling.tiles
-        info = session.model.info
-        assert count_tokens(size, info.preprocessing, split=split) == len(tiles) * info.tile_rows
+        counted = count_tokens(size, tiles[0].settings, split=split)
+        assert counted == len(tiles) * session.model.info.tile_rows
 
 
 def test_a_long_chat_costs_the_template_no_more_than_a_full_context(model, monkeypatch):

@@ -66,7 +66,8 @@ def test_ctrl_c_stops_the_answer_and_keeps_the_runner(terminal, ask):
 
 @pytest.mark.slow
 def test_ctrl_c_during_the_encode_keeps_the_picture(runner):
-    with Terminal("chat", "--local", "-m", SMALL, "--split", "-i", CAT) as terminal:
+    options = ["--local", "-m", SMALL, "--split", "--no-text-layer"]
+    with Terminal("chat", *options, "-i", CAT) as terminal:
         terminal.await_text("Ask away", seconds=600)
         terminal.enter("What?", "Encoding 13 tiles")
         terminal.type(CTRL_C)
