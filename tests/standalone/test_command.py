@@ -138,6 +138,7 @@ def test_a_terminal_gets_no_control_characters(runner, alone, speaking):
     [
         (b"", "it is empty"),
         (CAT.read_bytes(), "screencap` without -p"),
+        (b"P6\n1 1\n255\n\0\n\0".replace(b"\n", b"\r\n"), "as binary"),
         (b"P3\n1 1\n255\n0 0 0\n", "neither a binary PPM"),
         (b"P6\n2 2\n255\n" + bytes(11), "truncated"),
         (b"P6\n2 2", "truncated"),
@@ -147,7 +148,7 @@ def test_a_terminal_gets_no_control_characters(runner, alone, speaking):
         (struct.pack("<4I", 2, 2, 1, 0) + bytes(9), "truncated"),
         (struct.pack("<4I", 2, 2, 1, 0) + bytes(19), "adb exec-out"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_picture(alone, model, data, phrase):
     alone(model, "--image=-", "--prompt=?", stdin=data).refused(2, "standard input", phrase)

@@ -90,6 +90,12 @@ def test_each_form_of_ppm(probe, header, size):
     assert probe("parse", data + b"\n") == [Image.open(io.BytesIO(data)).convert("RGB").tobytes()]
 
 
+@pytest.mark.parametrize(("space", "end"), [(b"\r\n", b""), (b"\r\n", b"\r\n"), (b"\r", b"")])
+@pytest.mark.parametrize("pixels", [b"\xff\0\0\0\0\xff", b"\n\0\0\0\0\xff"])
+def test_a_ppm_with_other_line_ends(probe, space, end, pixels):
+    assert probe("parse", space.join([b"P6", b"2 1", b"255", pixels + end])) == [pixels]
+
+
 @pytest.mark.parametrize("space", [b"", struct.pack("<I", 1), struct.pack("<I", 2)])
 @pytest.mark.parametrize(("format", "pixel_size"), [(1, 4), (2, 4), (3, 3), (4, 2), (5, 4)])
 def test_each_form_of_screencap(probe, format, pixel_size, space):

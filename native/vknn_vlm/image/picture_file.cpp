@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kSpaces = " \t\r\n\v\f";
 
-// Takes the next number of a PPM's header, and the one space after it.
+// Takes the next number of a PPM's header. A space follows it.
 int take_number(std::string_view& bytes, std::string_view what, int high) {
     const auto skip_to = [&](size_t at) {
         if (at == std::string_view::npos) truncated();
@@ -29,9 +29,20 @@ int take_number(std::string_view& bytes, std::string_view what, int high) {
         skip_to(bytes.find_first_of("\r\n"));
         skip_to(bytes.find_first_not_of(kSpaces));
     }
-    const int number = parse_int(what, skip_to(bytes.find_first_of(kSpaces)), 1, high);
-    bytes.remove_prefix(1);
-    return number;
+    return parse_int(what, skip_to(bytes.find_first_of(kSpaces)), 1, high);
+}
+
+// One space ends the header, but programs on Windows write CRLF. Only the size tells that from a CR
+// before a sample of 10.
+std::string_view raster_after_header(std::string_view bytes, size_t size) {
+    if (bytes.size() <= size) truncated();
+    if (bytes.substr(0, 2) != "\r\n" || bytes.size() == size + 1) return bytes.substr(1);
+    if (const auto rest = bytes.substr(2 + size); !rest.empty() && rest != "\r\n") {
+        throw Error(Fault::request,
+                    "its line ends were converted, among the pixels too; "
+                    "write or copy it as binary");
+    }
+    return bytes.substr(2);
 }
 
 // P6, or P5 for grey. Samples above 255 take two bytes.
@@ -43,7 +54,7 @@ Rgb parse_ppm(std::string_view bytes) {
     const int peak = take_number(bytes, "its largest level", 65535);
     check_picture_size(width, height);
     const size_t sample_size = peak > 255 ? 2 : 1;
-    if (bytes.size() / sample_size / channels / width < static_cast<size_t>(height)) truncated();
+    bytes = raster_after_header(bytes, sample_size * channels * width * height);
 
     std::vector<uint8_t> levels(size_t{1} << (8 * sample_size), 255);
     for (int i = 0; i < peak; ++i) levels[i] = std::lrint(static_cast<double>(i) / peak * 255);
