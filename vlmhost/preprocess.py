@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
-from typing import Self, get_args
+from typing import NamedTuple, Self, get_args
 
 from PIL import Image
 
@@ -85,6 +85,12 @@ def sources_of(tilings: Iterable[Tiling]) -> list[Source]:
     return [source for source in get_args(Source) if source in found]
 
 
+class _Cut(NamedTuple):
+    upright: Image.Image
+    boxes: list[Box]  # of its parts
+    tilings: tuple[Tiling, ...]
+
+
 class Tiler:
     """Tiles pictures for one model so that their print can be read, or says that it cannot."""
 
@@ -110,16 +116,8 @@ class Tiler:
         split = split or self._preset.always_split
         name, found = picture.name, [*picture.doubts, *self._left_out(picture)]
         image = picture.decode()
-
-        @cache
-        def cut(turn: int) -> tuple[Image.Image, list[Box], tuple[Tiling, ...]]:
-            upright = turned(image, turn)
-            boxes = [] if whole else self._parts(upright.size, split)
-            parts = map(upright.crop, boxes) if len(boxes) > 1 else [upright]
-            settings = self._info.preprocessing
-            return upright, boxes, tuple(make_tiles(part, settings, split=split) for part in parts)
-
-        layer = find_layer(picture, image, lambda: cut(0)[2][0]) if find_layer else None
+        cut = cache(partial(self._cut, image, split=split, whole=whole))
+        layer = find_layer(picture, image, lambda: cut(0).tilings[0]) if find_layer else None
         image, boxes, (*tilings,) = cut(layer.turn if layer else 0)
         # A page whose font is missing is drawn empty. OCR finds a clock on a blank screen.
         has_own_text = layer and any(line.source == "pdf" for line in layer.lines)
@@ -143,6 +141,13 @@ class Tiler:
                 close_up=self._close_up(picture, layer, image, tilings[0]) if may_split else None,
             )
         return Tiling.of_parts(tilings).with_doubts(*found)
+
+    def _cut(self, image: Image.Image, turn: int, *, split: bool, whole: bool) -> _Cut:
+        upright = turned(image, turn)
+        boxes = [] if whole else self._parts(upright.size, split)
+        parts = map(upright.crop, boxes) if len(boxes) > 1 else [upright]
+        tilings = (make_tiles(part, self._info.preprocessing, split=split) for part in parts)
+        return _Cut(upright, boxes, tuple(tilings))
 
     def _left_out(self, picture: Picture) -> Iterator[str]:
         if warning := dropped_pages(picture):

@@ -33,11 +33,12 @@ CONSENT = Consent(
 )
 
 _VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT", "ANDROID_NDK", "NDK_HOME")
-_MACHINES = ("aarch64", "x86_64")
-_FOLDERS = [f"usr/lib/{machine}-linux-android/{API}" for machine in _MACHINES]
+_FOLDERS = {machine: f"usr/lib/{machine}-linux-android/{API}" for machine in ("aarch64", "x86_64")}
 _LIBRARIES = ("crtbegin_dynamic.o", "crtend_android.o", "libc.so", "libm.so", "libdl.so")
-_FOR_RUNNER = ["usr/include/stdio.h", *(f"{at}/{name}" for at in _FOLDERS for name in _LIBRARIES)]
-_REQUIRED = [*_FOR_RUNNER, *(f"{at}/crt{end}_so.o" for at in _FOLDERS for end in ("begin", "end"))]
+_FOR_RUNNER = ["usr/include/stdio.h"]
+_FOR_RUNNER += [f"{at}/{name}" for at in _FOLDERS.values() for name in _LIBRARIES]
+_FOR_LIBRARY = [f"{at}/crt{end}_so.o" for at in _FOLDERS.values() for end in ("begin", "end")]
+_REQUIRED = _FOR_RUNNER + _FOR_LIBRARY
 _IN_SYSROOT = re.compile(r"(?:^|/)toolchains/llvm/prebuilt/[^/]+/sysroot/(.*[^/])$")
 # Zig has its own C++ headers, and netfilter's names clash on disks that ignore case.
 _HEADER = re.compile(r"usr/include/(?!c\+\+/|linux/netfilter)")
@@ -76,7 +77,7 @@ def suffices(*, for_library: bool) -> bool:
 
 
 def library_folder(sysroot: Path, machine: str) -> Path:
-    return sysroot / f"usr/lib/{machine}-linux-android/{API}"
+    return sysroot / _FOLDERS[machine]
 
 
 def remedy(target: str) -> str:
