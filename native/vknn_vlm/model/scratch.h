@@ -1,6 +1,7 @@
 // Buffers for intermediate results.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -16,9 +17,12 @@ public:
     ScratchTensor(Backend& backend, int count, int width)
         : backend_(backend), width_(width), tensor_(std::in_place, backend, count, width) {}
 
-    Rows first(int count) {
-        if (!tensor_ || tensor_->all().count < count) tensor_.emplace(backend_, count, width_);
-        return tensor_->first(count);
+    size_t size() const { return tensor_ ? tensor_->all().size() : 0; }
+    Rows first(int count) { return shaped(count, width_); }
+    Rows shaped(int count, int width) {
+        if (!tensor_ || size() < static_cast<size_t>(count) * width)
+            tensor_.emplace(backend_, count, width);
+        return {tensor_->all().buffer, count, width, 0};
     }
 
 private:
@@ -34,6 +38,15 @@ public:
 
     ScratchTensor& get(const std::string& name, int width) {
         return tensors_.try_emplace({name, width}, backend_, rows_, width).first->second;
+    }
+
+    // Rows in the largest buffer, for use while no mixer runs. They last until the next call.
+    Rows borrow(int count, int width) {
+        const auto is_smaller = [](const auto& a, const auto& b) {
+            return a.second.size() < b.second.size();
+        };
+        return std::max_element(tensors_.begin(), tensors_.end(), is_smaller)
+            ->second.shaped(count, width);
     }
 
 private:

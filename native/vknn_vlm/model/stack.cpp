@@ -27,13 +27,12 @@ Rows Stack::forward(const Batch& batch, const CancelCheck& check_cancel) {
         check_cancel();
         const Rows x = &layer == &layers_.back() ? outputs : batch.x;
         const int chunk = std::min(x.count, max_mlp_rows_);
-        const Rows hidden = hidden_->first(chunk);
 
-        if (config_.parallel) backend_.linear(x, *layer.mlp_in, config_.activation, hidden);
+        if (config_.parallel) backend_.linear(x, *layer.mlp_in, config_.activation, hidden(chunk));
         layer.mixer->forward(batch, x);
         for (int begin = 0; begin < x.count; begin += chunk) {
             const Rows part = x.slice(begin, std::min(begin + chunk, x.count));
-            const Rows inner = hidden.slice(0, part.count);
+            const Rows inner = hidden(part.count);
             if (!config_.parallel) backend_.linear(part, *layer.mlp_in, config_.activation, inner);
             backend_.linear(inner, *layer.mlp_out, Epilogue::add, part);
         }
@@ -60,7 +59,12 @@ Stack::Stack(Backend& backend, const ModelFile& file, const StackConfig& config,
         });
     }
     // Only now, when the tensors' shapes have confirmed the width that the metadata claims.
-    hidden_ = &scratch_.get("hidden", c.mlp_width);
+    if (c.parallel) parallel_hidden_.emplace(backend, options.rows, c.mlp_width);
+    hidden(std::min(options.rows, max_mlp_rows_));
+}
+
+Rows Stack::hidden(int count) {
+    return parallel_hidden_ ? parallel_hidden_->first(count) : spare_rows(count, config_.mlp_width);
 }
 
 StackState Stack::make_state(int capacity) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "model/mixer.h"
@@ -22,17 +23,22 @@ public:
     // Runs every layer, and returns the batch's output rows. Calls `check_cancel` before each.
     Rows forward(const Batch& batch, const CancelCheck& check_cancel);
 
+    // Memory that only a forward pass needs. The next call, of this or of `forward`, overwrites it.
+    Rows spare_rows(int count, int width) { return scratch_.borrow(count, width); }
+
 private:
     struct Layer {
         std::unique_ptr<TokenMixer> mixer;
         std::unique_ptr<Weights> mlp_in, mlp_out;
     };
 
+    Rows hidden(int count);  // the MLP's
+
     Backend& backend_;
     StackConfig config_;
     int max_mlp_rows_ = INT32_MAX;
     Scratch scratch_;
-    ScratchTensor* hidden_ = nullptr;
+    std::optional<ScratchTensor> parallel_hidden_;  // which has to outlast the mixer
     std::vector<Layer> layers_;
 };
 

@@ -38,7 +38,6 @@ VisionTower::VisionTower(Backend& backend, const ModelFile& file, VisionConfig c
              {config_.patches(), /*causal=*/false, vision_cache_type(file, config_, precision)}),
       state_(stack_.make_single_pass_state(config_.patches())),
       output_norm_(load_.norm("output_norm")),
-      ends_(backend, config_.patches(), std::max(config_.patch_width(), config_.stack.width)),
       x_(backend, config_.patches(), config_.stack.width) {
     if (config_.crop_mlp_width > 0) {
         crop_connector_.emplace(backend, file, config_, decoder_width);
@@ -64,11 +63,11 @@ ImageEmbedding VisionTower::encode(const Picture& picture, const CancelCheck& ch
 
 Rows VisionTower::features(const float* pixels, const CancelCheck& check_cancel) {
     const Rows x = x_.all();
-    const Rows patches = {ends_.all().buffer, x.count, config_.patch_width(), 0};
-    const Rows normed = {ends_.all().buffer, x.count, x.width, 0};
+    const Rows patches = stack_.spare_rows(x.count, config_.patch_width());
     write_patches(pixels, patches);
     backend_.linear(patches, *patch_embedding_, Epilogue::add, x);
     stack_.forward({x, /*angles=*/{}, {{x.count, 0, &state_}}, x.count}, check_cancel);
+    const Rows normed = stack_.spare_rows(x.count, x.width);
     backend_.norm(x, output_norm_, normed);
     return normed;
 }

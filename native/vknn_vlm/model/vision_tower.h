@@ -39,7 +39,6 @@ private:
     Stack stack_;
     StackState state_;
     Norm output_norm_;
-    Tensor ends_;  // the patches before the layers, and the normalised result after them
     Tensor x_;
     // A model has either this connector, or a plain matrix.
     std::optional<CropConnector> crop_connector_;
