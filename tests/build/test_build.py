@@ -133,8 +133,16 @@ def test_a_compiler_that_is_killed_is_not_given_up(tmp_path):
 
 
 @pytest.mark.slow
-def test_killed_then_twice_at_once(checkpoint, tmp_path):
+@pytest.mark.parametrize("compiler", ["copying", pytest.param("real", marks=pytest.mark.matrix)])
+def test_killed_then_twice_at_once(compiler, runner, checkpoint, tmp_path):
     env = {"VLMHOST_CACHE": tmp_path, "CXXFLAGS": "-O0"}
+    if compiler == "copying":  # it compiles only the build's id, and links
+        objects = Path(runner).with_name("objects")
+        env["CXX"] = script(
+            tmp_path / "bin/cxx",
+            'for last; do :; done; case $last in build_id.*|vknn_vlm) exec c++ "$@"; esac\n'
+            f'sleep 0.1; cp "{objects}/$last" .',
+        )
     question = ["ask", "--local", "-m", checkpoint, "--precision=high", "-n12", "--json", "Hi"]
     with start(*question, env=env, start_new_session=True) as killed:
         eventually(lambda: list(tmp_path.glob("builds/**/*.cpp.o")), 300)

@@ -47,7 +47,7 @@ def quality(alias, photos=PHOTOS, earlier=None, **settings):
     ("alias", "backend", "photo"),
     [
         *((SMALL, "cpu", photo) for photo in PHOTOS),
-        (SMALL, "vulkan", PHOTOS[0]),
+        matrix(SMALL, "vulkan", PHOTOS[0]),
         matrix(SMALL, "vulkan", PHOTOS[2]),
         *(matrix(DEFAULT, "cpu", photo) for photo in PHOTOS),
         matrix(DEFAULT, "vulkan", PHOTOS[1]),

@@ -158,7 +158,7 @@ def test_a_report_with_no_phone(runner, tmp_path):
     assert_anonymous(page)
 
 
-@pytest.mark.slow
+@pytest.mark.matrix
 def test_a_report_has_the_verdict_and_the_gpus_speed(runner, model, tmp_path):
     (tmp_path / "builds").symlink_to(Path(runner).parents[1])
     env = gpu.shim(hardware=1, baseline=1) | {"VLMHOST_CACHE": tmp_path}
